@@ -1,0 +1,23 @@
+"""Thyroid decision support: blood panels, ultrasound nodules and the models behind them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from thyrokit.errors import InputError
+
+if TYPE_CHECKING:
+    from thyrokit.models.trained import load_model
+    from thyrokit.nodules.assess import assess_nodules
+    from thyrokit.panels.interpret import interpret
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "assess_nodules", "interpret", "load_model"]
+
+# Imported on first use, so that each command pays only for the libraries it needs.
+_HOMES = {"assess_nodules": "nodules.assess", "interpret": "panels.interpret", "load_model": "models.trained"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'thyrokit' has no attribute {name!r}")
+    return getattr(import_module(f"thyrokit.{_HOMES[name]}"), name)

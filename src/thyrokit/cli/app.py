@@ -1,0 +1,64 @@
+"""The `thyrokit` command. A subcommand's module is imported only when that subcommand is asked for."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from thyrokit import InputError, __version__
+
+# Each is a module of this package with a function `command`; a dash in the name is an underscore there.
+COMMANDS = (
+    "interpret", "lab-file", "course", "nodule", "audit", "refit", "readers",
+    "compare", "train", "predict", "reproduce", "data", "rebuild", "serve",
+)  # fmt: skip
+_PLAIN: dict[str, Any] = {
+    "add_completion": False,
+    "rich_markup_mode": None,
+    "pretty_exceptions_enable": False,
+}
+
+
+class _Commands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            return None
+        single = typer.Typer(**_PLAIN)
+        single.command(cmd_name)(import_module(f"thyrokit.cli.{cmd_name.replace('-', '_')}").command)
+        return typer.main.get_command(single)
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # the reader has all it wants; keep the final flush quiet too
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(141) from None
+        except (InputError, OSError) as error:
+            typer.echo(f"Error: {error}", err=True)
+            raise typer.Exit(2) from None
+
+
+app = typer.Typer(cls=_Commands, no_args_is_help=True, **_PLAIN)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"thyrokit {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: bool = typer.Option(False, "--version", callback=_show_version, help="Show the version."),
+) -> None:
+    """Thyroid decision support. It supports a clinician and has not been clinically validated."""
+
+
+def main() -> None:
+    app(prog_name="thyrokit")

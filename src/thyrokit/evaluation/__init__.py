@@ -1,0 +1,1 @@
+"""Metrics, ROC analysis, agreement, resampling and their plots."""

@@ -1,0 +1,1 @@
+"""The model file and the predictors that run it, without scikit-learn."""

@@ -1,0 +1,1 @@
+"""Ultrasound findings: guidelines, probabilities and report text."""

@@ -1,0 +1,1 @@
+"""Blood tests: from columns to a pattern, a comment and an opinion."""

@@ -1,0 +1,1 @@
+"""The reproduced papers, and the recipes of the shipped models."""

@@ -1,0 +1,1 @@
+"""The pages and the HTTP service: parse, call, present."""

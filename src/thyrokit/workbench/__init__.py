@@ -1,0 +1,1 @@
+"""Compare, train and predict on any labelled table."""
