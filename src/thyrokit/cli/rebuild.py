@@ -1,0 +1,29 @@
+"""`thyrokit rebuild`."""
+
+import pkgutil
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    name: Annotated[str, typer.Argument(help="opinion, nodule-risk, ann-rprop or ann-neuro-fuzzy.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="Write the model here, instead of replacing the shipped one."),
+    ] = None,
+) -> None:
+    """Train a shipped model again from its public data."""
+    from thyrokit.errors import InputError
+    from thyrokit.studies import recipes
+
+    modules = {found.name.replace("_", "-"): found.name for found in pkgutil.iter_modules(recipes.__path__)}
+    if name not in modules:
+        raise InputError(f"There is no shipped model named {name!r}. Choose from {', '.join(modules)}.")
+    if output and not output.resolve().parent.is_dir():
+        raise InputError(f"Cannot write {output}: its folder does not exist.")
+    typer.echo(f"Training {name}...", err=True)
+    written = import_module(f"{recipes.__name__}.{modules[name]}").build(output)
+    typer.echo(f"Wrote {written}", err=True)
