@@ -1,0 +1,194 @@
+"""What each column of a wide table is."""
+
+import difflib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+
+from thyrokit.errors import InputError
+from thyrokit.panels.analytes import (
+    IGNORE,
+    analyte_by_name,
+    analytes,
+    is_other_thyroid_test,
+    is_unit,
+    local_meaning,
+    looks_thyroid,
+    squashed,
+    words,
+)
+from thyrokit.panels.shipped import shipped
+
+_BRACKETS = re.compile(r"\(([^()]*)\)|\[((?:[^\[\]]|\[[^\[\]]*\])*)\]")
+_INTERVAL = re.compile(r"[\d.,]+\s*(?:[-–—]|to)\s*[\d.,]+.*|[<>≤≥]=?\s*[\d.,]+.*")
+_TIME_UNIT = re.compile(r"(.+?)[\s_,(\[]+(?:in[\s_])?(y|yrs?|years?|months?|wks?|weeks?|days?)[)\]]?", re.I)
+_CONTEXT = re.compile(
+    r"pregnan|trimester|gestation|amiodaron|lithium|biotin|heparin|imazole|thiouracil|antithyroid|pituitar"
+    r"|radioiodine|thyroidectomy|thyroid (ca|med|drug|treat|surg)|synthroid|\bbirth|\bage\b"
+)
+_RANKED = ("id", "patient", "collected")
+
+
+@dataclass(frozen=True)
+class Column:
+    """A heading, the field it fills, and any unit or interval written in it."""
+
+    header: str
+    field: str
+    unit: str | None = None
+    interval: str | None = None
+
+
+@dataclass
+class Layout:
+    fields: dict[str, Column] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)  # every column of free text; they are read together
+    carried: list[str] = field(default_factory=list)
+    doubtful: list[str] = field(default_factory=list)  # carried, though they look as if they matter
+    passed_over: list[str] = field(default_factory=list)  # carried thyroid tests that have no rule
+
+    @property
+    def tests(self) -> list[str]:
+        return [name for name in analytes() if name in self.fields]
+
+    def meanings(self) -> dict[str, str]:
+        """Each recognised heading and its field."""
+        return {c.header: c.field for c in self.fields.values()} | dict.fromkeys(self.notes, "notes")
+
+
+def yes_no_fields() -> dict[str, str]:
+    """Each yes-or-no field and its wording."""
+    return {name: spellings[0] for name, spellings in shipped("columns")["yes_no"].items()}
+
+
+@cache
+def all_fields() -> tuple[str, ...]:
+    names = shipped("columns")
+    parts = [f"_{part}" for part in names["parts"] if part != "flag"]
+    results = [test + part for test in analytes() for part in ("", *parts)]
+    return (*results, *names["about"], *names["numbers"], *names["yes_no"])
+
+
+@cache
+def _spellings(*sections: str) -> dict[str, str]:
+    entries = [entry for section in sections for entry in shipped("columns")[section].items()]
+    return {re.sub("[ _]", "", s).lower(): name for name, others in entries for s in (name, *others)}
+
+
+def field_by_name(header: str, local: Mapping[str, str] | None = None) -> str | None:
+    column = read_header(header, local)
+    return column.field if column and column.field != IGNORE else None
+
+
+def read_header(header: str, local: Mapping[str, str] | None = None) -> Column | None:
+    """The meaning of one heading. `local` maps headings to a field, optionally with a unit: `ft4 (ng/dL)`."""
+    meaning = local_meaning(header, local)
+    if meaning is None:
+        return _read_header(header)
+    if meaning == IGNORE:
+        return Column(header, IGNORE)
+    target = read_target(meaning)
+    _, unit, interval = _split(header)
+    return Column(header, target.field, target.unit or unit, target.interval or interval)
+
+
+def read_target(meaning: str) -> Column:
+    """The right-hand side of a mapping."""
+    target = _read_header(meaning)
+    if target is None:
+        near = difflib.get_close_matches(meaning.lower(), all_fields(), cutoff=0.4)
+        raise InputError(
+            f"{meaning!r} is not a field. Use one such as {', '.join(near or ['tsh', 'ft4'])}, or {IGNORE}."
+        )
+    return target
+
+
+@lru_cache(maxsize=4096)
+def _read_header(header: str) -> Column | None:
+    context = _spellings("about", "numbers", "yes_no")
+    name, unit, interval = _split(header)
+    timed = _TIME_UNIT.fullmatch(header)
+    if timed and (found := context.get(squashed(timed[1]))) in ("age", "gestation_weeks"):
+        return Column(header, found, timed[2])
+    if found := context.get(squashed(header)) or context.get(squashed(name)):
+        return Column(header, found)
+    said, parts = words(name), _spellings("parts")
+    for cut in range(1, len(said)):
+        for test_words, part_words in ((said[:cut], said[cut:]), (said[cut:], said[:cut])):
+            part = parts.get("".join(part_words))
+            if part and (test := analyte_by_name(" ".join(test_words))):
+                return Column(header, IGNORE if part == "flag" else f"{test}_{part}", unit)
+    test = analyte_by_name(name)
+    return Column(header, test, unit, interval) if test else None
+
+
+def _split(header: str) -> tuple[str, str | None, str | None]:
+    """A heading's name, unit and interval: `Free T4 (ng/dL)`, `FT4 pmol/L`, `ft4_ng_dl`, `TSH [0.4-4.0]`."""
+    name, unit, interval = header[:200], None, None
+    for cut in reversed([m.end() for m in re.finditer(r"[\s_,:/-]+", name)]):
+        if "(" not in name[cut:] and is_unit(name[cut:]) and name[:cut].count("(") == name[:cut].count(")"):
+            name, unit = name[:cut], name[cut:]
+            break
+    for group in list(_BRACKETS.finditer(name)):
+        inside = (group[1] or group[2] or "").strip()
+        if limits := _INTERVAL.search(inside):
+            interval = limits[0]
+            before = inside[: limits.start()].strip(" ,;:")
+            unit = before if is_unit(before) else unit
+        elif is_unit(inside) or (re.search(r"[/%]", inside) and "olume" not in inside):
+            unit = inside
+        else:
+            continue
+        name = name.replace(group[0], " ")
+    return name, unit, interval
+
+
+def recognise(headers: Sequence[str], local: Mapping[str, str] | None = None) -> Layout:
+    layout, test = Layout(), None
+    for header in headers:
+        column = read_header(header, local)
+        part = _spellings("parts").get(squashed(header).rstrip("0123456789"))
+        if column is None and test and part:  # a bare "Units" or "Range" belongs to the test just before it
+            taken = part in ("flag", "status") or f"{test}_{part}" in layout.fields
+            column = Column(header, IGNORE if taken else f"{test}_{part}")
+        elif column is None or not (test and column.field.startswith((test, IGNORE))):
+            test = column.field if column and column.field in analytes() else None
+        if column is None:
+            _carry_unknown(layout, header, is_part=part in ("range", "low", "high", "comparator"))
+        elif column.field == IGNORE:
+            layout.carried.append(header)
+        elif column.field == "notes":
+            layout.notes.append(header)
+        else:
+            _claim(layout, column, local)
+    layout.carried.sort(key=list(headers).index)
+    return layout
+
+
+def _carry_unknown(layout: Layout, header: str, is_part: bool) -> None:
+    layout.carried.append(header)
+    if is_part or looks_thyroid(header) or _CONTEXT.search(" ".join(words(header))):
+        layout.doubtful.append(header)
+    elif is_other_thyroid_test(header):
+        layout.passed_over.append(header)
+
+
+def _claim(layout: Layout, column: Column, local: Mapping[str, str] | None) -> None:
+    rival = layout.fields.setdefault(column.field, column)
+    if rival is column:
+        return
+    order = list(_spellings("about"))
+
+    def rank(c: Column) -> int:
+        if local_meaning(c.header, local):
+            return -1
+        return order.index(squashed(c.header)) if c.field in _RANKED and squashed(c.header) in order else 999
+
+    if rank(rival) == rank(column):
+        raise InputError(
+            f"Columns {rival.header!r} and {column.header!r} both look like {column.field}. "
+            f'Choose one, for example with --map "{column.header}={IGNORE}".'
+        )
+    layout.fields[column.field], loser = sorted((rival, column), key=rank)
+    layout.carried.append(loser.header)
