@@ -4,7 +4,6 @@
 A confusion matrix has the true classes down its side.
 """
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from thyrokit.errors import InputError
+from thyrokit.evaluation.agreement import cohen_kappa
 from thyrokit.evaluation.plain import plain
 from thyrokit.evaluation.roc import auc
 from thyrokit.evaluation.uncertainty import mean_estimate, proportion_interval
@@ -46,16 +46,9 @@ def recalls(matrix: np.ndarray) -> np.ndarray:
         return np.diag(matrix) / matrix.sum(axis=1)
 
 
-def chance_agreement(matrix: np.ndarray) -> float:
-    """The accuracy expected if the two sides kept their totals but were unrelated."""
-    shares = matrix / matrix.sum()
-    return float(shares.sum(axis=0) @ shares.sum(axis=1))
-
-
 def kappa(matrix: np.ndarray) -> float:
     """Cohen's kappa; NaN when both sides use one and the same class."""
-    chance = chance_agreement(matrix)
-    return (accuracy(matrix) - chance) / (1 - chance) if chance < 1 else math.nan
+    return cohen_kappa(matrix).value
 
 
 def mcc(matrix: np.ndarray) -> float:

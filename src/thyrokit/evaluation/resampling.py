@@ -81,7 +81,8 @@ def time_folds(times: ArrayLike, folds: int = 5) -> list[Split]:
 
 def duplicate_groups(frame: pl.DataFrame) -> np.ndarray:
     """For each row, the number of the first row that is the same in every column."""
-    return frame.select(pl.int_range(pl.len()).first().over(pl.all())).to_series().to_numpy()
+    rows = pl.DataFrame({"row": frame.to_struct()}).with_row_index()
+    return rows.select(pl.col("index").first().over("row")).to_series().to_numpy().astype(np.intp)
 
 
 def _check_folds(folds: int) -> None:
