@@ -1,0 +1,195 @@
+"""Request notes. The expected readings are model-labelled, from the plain meaning of each made-up note."""
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from thyrokit.panels.notes import LONGEST_NOTE, read_notes
+
+T4, T3, ATD = "on_levothyroxine", "on_liothyronine", "on_antithyroid"
+
+
+def read(note):
+    return read_notes(pl.Series([note])).row(0, named=True)
+
+
+def context(note):
+    return {k: v for k, v in read(note).items() if v is not None and k not in ("words", "unsure")}
+
+
+@pytest.mark.parametrize(
+    ("note", "expected"),
+    [
+        ("on thyroxine", {T4: True}),
+        ("ON T4", {T4: True}),
+        ("Hypothyroid, thyroxine 100mcg od", {T4: True}),
+        ("Synthroid 25mcg", {T4: True}),
+        ("Levothyroxine Sodium 0.075 MG Oral Tablet", {T4: True}),
+        ("T4 replacement monitoring", {T4: True}),
+        ("on thyroxine ?compliance", {T4: True}),
+        ("no symptoms on thyroxine", {T4: True}),
+        ("last TSH 5.2 on thyroxine", {T4: True}),
+        ("on thyroxine since 2010", {T4: True}),
+        ("on T4 and T3", {T4: True, T3: True}),
+        ("Armour Thyroid 60 mg", {T4: True, T3: True}),
+        ("block and replace", {T4: True, ATD: True}),
+        ("not on T4", {T4: False}),
+        ("Not currently taking any thyroxine", {T4: False}),
+        ("no longer on levothyroxine", {T4: False}),
+        ("not on thyroxine or lithium", {T4: False, "on_lithium": False}),
+        ("not on lithium or on amiodarone", {"on_lithium": False, "on_amiodarone": False}),
+        ("thyroxine and lithium stopped", {"on_lithium": False}),
+        ("stopped carbimazole", {ATD: False}),
+        ("carbimazole stopped 2 months ago", {ATD: False}),
+        ("stopped carbimazole, now on PTU", {ATD: True}),
+        ("stopped carbimazole and started thyroxine", {ATD: False, T4: True}),
+        ("on thyroxine not on lithium", {T4: True, "on_lithium": False}),
+        ("L-T4&T^L-T3&F^rh-TSH&F", {T4: True, T3: False, "recombinant_tsh": False}),
+        ("Pregnant: No; Thyroxine: Yes", {"pregnant": False, T4: True}),
+        ("Pregnant? No", {"pregnant": False}),
+        ("12 weeks pregnant", {"pregnant": True, "gestation_weeks": 12}),
+        ("Pregnant (28 wks), on Eltroxin", {"pregnant": True, "gestation_weeks": 28, T4: True}),
+        ("32/40", {"pregnant": True, "gestation_weeks": 32}),
+        ("10+0 weeks gestation", {"pregnant": True, "gestation_weeks": 10}),
+        ("first trimester", {"pregnant": True}),
+        ("not pregnant, on T4", {"pregnant": False, T4: True}),
+        ("non-pregnant", {"pregnant": False}),
+        ("not on T4, pregnant", {T4: False, "pregnant": True}),
+        ("trying to get pregnant", {"planning_pregnancy": True}),
+        ("pregnant ?hypothyroid", {"pregnant": True, "query_hypothyroid": True}),
+        ("?hypothyroid on lithium", {"query_hypothyroid": True, "on_lithium": True}),
+        ("palpitations, rule out thyrotoxicosis", {"query_hyperthyroid": True}),
+        ("post thyroidectomy on thyroxine", {"thyroid_surgery": True, T4: True}),
+        ("h/o papillary thyroid cancer, on T4", {"thyroid_cancer": True, T4: True}),
+        ("no history of thyroid cancer", {"thyroid_cancer": False}),
+        ("RAI 2015", {"radioiodine": True}),
+        ("hypopituitarism on hydrocortisone", {"pituitary_disease": True, "on_glucocorticoid": True}),
+        ("cycle 4 Keytruda", {"on_checkpoint_inhibitor": True}),
+        ("FH thyroid cancer, 9 weeks pregnant", {"pregnant": True, "gestation_weeks": 9}),
+        ("Mother on thyroxine. On lithium", {"on_lithium": True}),
+        ("started thyroxine 3 weeks ago", {T4: True, "weeks_on_dose": 3}),
+        ("on thyroxine for 2/52", {T4: True, "weeks_on_dose": 2}),
+        ("on T4 for 5 years, dose increased 14 days ago", {T4: True, "weeks_on_dose": 2}),
+        ("on thyroxine, started iron 2 weeks ago", {T4: True}),
+        ("on thyroxine and tired for 3 weeks", {T4: True}),
+        ("on thyroxine, repeat in 6 weeks", {T4: True}),
+    ],
+)
+def test_plain_notes_are_read(note, expected):
+    assert context(note) == expected
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        "?pregnant",
+        "pregnant?",
+        "? on thyroxine",
+        "query on T4",
+        "possibly pregnant",
+        "may be pregnant",
+        "to start thyroxine",
+        "consider levothyroxine",
+        "needs thyroxine?",
+        "pre amiodarone baseline",
+        "prior to starting lithium",
+        "if TSH high start thyroxine",
+        "declined thyroxine",
+        "allergic to carbimazole",
+        "was on thyroxine",
+        "previously on amiodarone",
+        "on thyroxine until May",
+        "on lithium 2 years ago",
+        "history of lithium use",
+        "not taking thyroxine regularly",
+        "not compliant with thyroxine",
+        "no thyroxine today",
+        "has not stopped thyroxine",
+        "does not want to be on thyroxine",
+        "stopped thyroxine in May, restarted in June",
+        "on thyroxine, stopped last week",
+        "thyroxine stopped carbimazole started",
+        "on thyroxine. not on thyroxine",
+        "thyroxine on hold",
+        "prescribed thyroxine, not taking it",
+        "previous pregnancy",
+        "thyroiditis after pregnancy",
+        "pregnancy loss",
+        "ectopic pregnancy",
+        "Pregnant: unknown",
+        "born at 32 weeks gestation",
+        "ex 28/40",
+        "mother has Graves, on carbimazole",
+        "wishes to become pregnant",
+    ],
+)
+def test_doubt_gives_no_answer_and_is_quoted(note):
+    assert context(note) == {}
+    assert read(note)["unsure"]
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        "",
+        "tired",
+        "hypothyroid",
+        "TSH and T4 please",
+        "add on T4",
+        "low T4",
+        "free thyroxine requested",
+        "no T4 result",
+        "lithium heparin tube",
+        "pregnancy test",
+        "steroid inhaler",
+        "Hydrocortisone 1% topical cream",
+        "BP 90/40",
+        "mother on thyroxine",
+        "FH: goitre, thyroid cancer",
+        "thyroid cancer in sister",
+        "wife pregnant",
+        "for thyroidectomy",
+        "awaiting radioiodine",
+        "?thyroid cancer",
+        "antithyroid antibodies",
+        "parathyroidectomy",
+        "Patients taking biotin may have falsely low results",
+        "Reference ranges in pregnancy: first trimester 0.1-2.5",
+    ],
+)
+def test_look_alikes_give_nothing(note):
+    assert context(note) == {}
+
+
+def test_a_denied_list_is_not_turned_into_a_yes():
+    assert True not in context("not on thyroxine, amiodarone or lithium").values()
+
+
+def test_the_words_used_are_quoted_as_written():
+    assert (
+        read("Tired. On Thyroxine 50mcg; cough, 12 weeks pregnant")["words"]
+        == "On Thyroxine 50mcg; 12 weeks pregnant"
+    )
+
+
+def test_rows_keep_their_order_and_blanks():
+    found = read_notes(pl.Series(["on T4", None, "tired", "not on T4", "on T4"]))
+    assert found[T4].to_list() == [True, None, None, False, True]
+    assert read_notes(pl.Series([], dtype=pl.String)).height == 0
+
+
+def test_an_enormous_note_is_reported():
+    assert "characters" in read("on T4 " * LONGEST_NOTE)["unsure"]
+
+
+WORDS = (
+    "on not stopped thyroxine T4 lithium pregnant ? , . mother FH 12 weeks ago for dose was and or 8/40 İ no"
+)
+
+
+@given(st.lists(st.lists(st.sampled_from(WORDS.split()), max_size=9).map(" ".join), min_size=50, max_size=50))
+def test_every_answer_has_its_words(notes):
+    for row in read_notes(pl.Series(notes)).iter_rows(named=True):
+        answered = any(value is not None for name, value in row.items() if name not in ("words", "unsure"))
+        assert answered == (row["words"] is not None)
