@@ -1,0 +1,138 @@
+"""Fuzzy IF-THEN rules with Gaussian memberships, each raised to the power of its linguistic hedge."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from thyrokit.models.encoding import Encoding, decode, encode
+from thyrokit.models.predictors import Predictor
+from thyrokit.models.probability import in_blocks
+
+TERMS = ("very low", "low", "medium", "high", "very high")
+LANDMARKS = (0, 0.025, 0.2, 0.8, 0.975, 1)  # the shares of training rows at which the terms start and end
+_HALF_WIDTH = np.sqrt(2 * np.log(2))  # a Gaussian membership is 1/2 this many widths from its centre
+
+
+def powers(encoded: np.ndarray) -> np.ndarray:
+    """The squares of the encoded columns, the columns and a row of ones, in which log-firing is linear."""
+    return np.vstack([encoded**2, encoded, np.ones((1, encoded.shape[1]), encoded.dtype)])
+
+
+def relative_firing(terms: np.ndarray, centres: np.ndarray, sharpness: np.ndarray) -> np.ndarray:
+    """Rules x rows: each rule's firing over the strongest rule's, which cannot underflow for them all."""
+    pull = sharpness * centres
+    factors = np.hstack([-sharpness / 2, pull, -(pull * centres).sum(axis=1, keepdims=True) / 2])
+    logs = factors.astype(terms.dtype) @ terms
+    logs -= logs.max(axis=0)
+    return np.exp(np.maximum(logs, -30, out=logs), out=logs)  # the floor keeps slow subnormals away
+
+
+@dataclass(eq=False)
+class NeuroFuzzy(Predictor):
+    encoding: Encoding
+    centres: np.ndarray  # rules x encoded columns, as are widths and hedges
+    widths: np.ndarray
+    hedges: np.ndarray
+    weights: np.ndarray  # rules x classes; a rule speaks for one class
+    landmarks: np.ndarray  # LANDMARKS x encoded columns, encoded
+    yes_no: np.ndarray  # the encoded columns that were always 0 or 1
+
+    @property
+    def rule_class(self) -> np.ndarray:
+        """The class that each rule concludes."""
+        return self.weights.argmax(axis=1)
+
+    @property
+    def columns(self) -> np.ndarray:
+        """The input columns that the rules read."""
+        return np.unique(self.encoding["source"])
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return self.firing(X) @ (self.weights > 0)
+
+    def firing(self, X: np.ndarray) -> np.ndarray:
+        """Rows x rules: each rule's share of the decision. A class's probability is the sum of its rules'."""
+        return in_blocks(self._firing, X, 3 * self.centres.shape[1] + len(self.centres))
+
+    def _firing(self, X: np.ndarray) -> np.ndarray:
+        terms = powers(encode(self.encoding, X))
+        firing = relative_firing(terms, self.centres, self.hedges / self.widths**2)
+        firing *= self.weights.sum(axis=1, keepdims=True)
+        return (firing / firing.sum(axis=0)).T
+
+    def fired_rules(self, X: np.ndarray, at_least: float = 0.05) -> list[list[tuple[int, float]]]:
+        """For each row, (rule, share) for the strongest rule and all others with `at_least` that share."""
+        firing = self.firing(X)
+        ranked = np.argsort(-firing, axis=1, kind="stable")
+        return [
+            [(rule, shares[rule]) for rule in order if shares[rule] >= at_least or rule == order[0]]
+            for order, shares in zip(ranked.tolist(), firing.tolist(), strict=True)
+        ]
+
+    def memberships(self, column: int, values: np.ndarray) -> np.ndarray:
+        """Values x rules: how far each value of an input column, in its own units, meets each rule."""
+        X = np.full((len(values), len(self.encoding["states"])), np.nan)
+        X[:, column] = values
+        own = self.encoding["source"] == column
+        z = (encode(self.encoding, X)[own].T[:, None] - self.centres[:, own]) / self.widths[:, own]
+        return np.exp(-(self.hedges[:, own] * z**2).sum(axis=2) / 2)
+
+    def rules(
+        self,
+        names: Sequence[str],
+        labels: Sequence[object],
+        units: Sequence[str | None] | Mapping[str, str] | None = None,
+        states: Mapping[int, Sequence[object]] | None = None,
+    ) -> list[str]:
+        """Each rule as "IF TSH is very high (over 21 mIU/L) AND ... THEN label".
+
+        The term places the rule's centre among the training rows; it is no clinical reference interval. The
+        brackets give the values that meet the condition at least half as well as the best training value
+        does, and a condition that every training value meets so well is left out.
+
+        `names` and `units` go by input column (`units` also by name); `states` names the codes of text columns.
+        """
+        if len(names) != len(self.encoding["states"]):
+            raise ValueError(f"Give {len(self.encoding['states'])} column names, not {len(names)}.")
+        if units is None or isinstance(units, Mapping):
+            units = [(units or {}).get(name) for name in names]
+        lowest, highest = self.landmarks[0], self.landmarks[-1]
+        best = np.clip(self.centres, lowest, highest)
+        half = np.sqrt((best - self.centres) ** 2 + (_HALF_WIDTH * self.widths) ** 2 / self.hedges)
+        starts, ends = self.centres - half, self.centres + half
+        # A 0/1 column has no values between its two, so the nearer of those is the best.
+        margin = (self.centres - (lowest + highest) / 2) * (highest - lowest) * self.hedges / self.widths**2
+        matters = np.where(self.yes_no, np.abs(margin) > np.log(2), (starts > lowest) | (ends < highest))
+        low = np.where(starts > lowest, decode(self.encoding, starts), np.nan)
+        high = np.where(ends < highest, decode(self.encoding, ends), np.nan)
+        terms = (best[:, None] > self.landmarks[3:5]).sum(axis=1) - (best[:, None] < self.landmarks[1:3]).sum(
+            1
+        )
+
+        def condition(rule: int, j: int) -> str:
+            source, state = int(self.encoding["source"][j]), self.encoding["state"][j]
+            if (values := self.encoding["states"][source]) is not None:
+                known = states[source] if states and source in states else None
+                texts = [f"{v:g}" if known is None else known[int(v)] for v in values]
+                if margin[rule, j] > 0:
+                    return f"{names[source]} is {texts[state]}"
+                return f"{names[source]} is {texts[0] if len(texts) == 2 else f'not {texts[state]}'}"
+            if self.yes_no[j]:
+                return f"{names[source]} is {'yes' if margin[rule, j] > 0 else 'no'}"
+            span = f"{_span(low[rule, j], high[rule, j])} {units[source] or ''}".rstrip()
+            return f"{names[source]} is {TERMS[2 + terms[rule, j]]} ({span})"
+
+        return [
+            f"IF {' AND '.join(condition(rule, j) for j in np.flatnonzero(matters[rule]).tolist()) or 'anything'}"
+            f" THEN {labels[label]}"
+            for rule, label in enumerate(self.rule_class)
+        ]
+
+
+def _span(low: float, high: float) -> str:
+    for digits in range(3, 17):
+        start, end = (f"{float(f'{value:.{digits}g}'):.16g}" for value in (low, high))
+        if start != end:
+            break
+    return f"under {end}" if np.isnan(low) else f"over {start}" if np.isnan(high) else f"{start} to {end}"
