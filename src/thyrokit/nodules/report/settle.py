@@ -1,0 +1,250 @@
+"""Reduce all that was said of a nodule to one value for each finding, or to a reason for leaving it blank."""
+
+from dataclasses import replace
+from typing import Any
+
+from thyrokit.nodules.report.linking import Draft
+from thyrokit.nodules.report.nodule import ReportedNodule
+from thyrokit.nodules.report.tokens import Token
+
+_YES_NO = ("pet_avid", "eccentric_solid_part", "rim_extrusion", "beside_trachea_or_nerve", "multifocal")
+_FOCI = ("comet_tail", "macrocalcification", "rim_calcification", "punctate")
+# Values that one nodule can have together. The first of each row is the one that counts.
+_COMPATIBLE = {
+    "composition": (
+        ("spongiform", "mixed"), ("spongiform", "cystic"), ("almost_solid", "mixed"), ("almost_solid", "solid"),
+        ("mixed", "cystic"),
+    ),
+    "echogenicity": (("very_hypoechoic", "hypoechoic"),),
+    "margin": (
+        ("extrathyroidal_extension", "irregular", "lobulated", "ill_defined", "smooth"),
+        ("irregular", "lobulated", "ill_defined"),
+        ("lobulated", "ill_defined"),
+    ),
+    "vascularity": (("intrinsic", "perinodular"),),
+}  # fmt: skip
+
+
+class _Settler:
+    def __init__(self, draft: Draft, text: str) -> None:
+        self.draft, self.text = draft, text
+        self.nodule = ReportedNodule(problems=list(draft.notes))
+
+    def words(self, token: Token) -> str:
+        return " ".join(self.text[token.start : token.end].split())
+
+    def quote(self, tokens: list[Token]) -> str:
+        return " and ".join(list(dict.fromkeys(f'"{self.words(token)[:80]}"' for token in tokens))[:4])
+
+    def give(self, name: str, value: Any, tokens: list[Token]) -> None:
+        if name.startswith("stated_"):
+            setattr(self.nodule, name, value)
+        else:
+            self.nodule.findings[name] = value
+        self.nodule.evidence[name] = sorted({(token.start, token.end) for token in tokens})
+
+    def blank(self, name: str, reason: str) -> None:
+        self.nodule.problems.append(f"{name} is left blank: {reason}.")
+
+    def affirmed(self, name: str) -> list[Token]:
+        """The statements that count: not denied, not in doubt, and of the highest rank."""
+        said = self.draft.said.get(name, [])
+        sure = [token for token in said if not token.denied and not token.hedged]
+        top = max((token.rank for token in sure), default=0)
+        # An addendum replaces a finding. It adds to the foci, unless it denies them.
+        keep_all = name == "foci" and top > 0 and not any(t.rank == top and t.value == "none" for t in sure)
+        sure = [t for t in sure if t.rank == top or (keep_all and t.value != "none")]
+        sure = [t for t in sure if not any(d.denied and d.value == t.value and d.rank > t.rank for d in said)]
+        doubts = [t for t in said if t.hedged and not t.denied and t.value not in {s.value for s in sure}]
+        if doubts:
+            self.nodule.problems.append(
+                f"{name}: the report is unsure of {self.quote(doubts)}, so it is not counted."
+            )
+            sure = [token for token in sure if token.value != "none"]
+        return sure
+
+    def one_value(self, name: str, said: list[Token] | None = None) -> None:
+        said = self.affirmed(name) if said is None else said
+        if any(token.value != "undetermined" for token in said) and len({t.value for t in said}) == 2:
+            said = [token for token in said if token.value != "undetermined"]
+        if name == "margin" and len({token.value for token in said}) > 1:
+            # "Well defined" says that the edge can be seen; it may still be lobulated.
+            said = [
+                t
+                for t in said
+                if t.value != "smooth"
+                or not t.text.startswith(("well", "circ"))
+                or any(o.value == "ill_defined" for o in said)
+            ]
+        values = {token.value for token in said}
+        if len(values) > 1:
+            rows = [row for row in _COMPATIBLE.get(name, ()) if row[0] in values and values <= set(row)]
+            if name == "margin" and values == {"smooth", "lobulated"}:
+                rows = [("lobulated",)]
+            if not rows or len(values) > 3:
+                self.blank(name, f"the report says {self.quote(said)}")
+                return
+            values = {rows[0][0]}
+        if values:
+            value = values.pop()
+            said = [token for token in said if token.value == value]
+            denials = [
+                t
+                for t in self.draft.said.get(name, [])
+                if t.denied and t.value == value and t.rank >= said[0].rank
+            ]
+            if denials:
+                self.blank(name, f"the report says {self.quote(said + denials)}")
+                return
+            if all(token.unsure for token in said):
+                self.nodule.problems.append(
+                    f"{name}: {self.quote(said)} is read as {value}; the guidelines score both alike."
+                )
+            self.give(name, value, said)
+
+    def composition(self) -> None:
+        """A solid nodule with a cystic part is mixed, as is a cyst with a solid part."""
+        said, parts = (
+            self.affirmed("composition"),
+            [t for t in self.draft.said.get("part", []) if not t.hedged],
+        )
+        values = {token.value for token in said}
+        other = [
+            p
+            for p in parts
+            if values <= {"solid", "cystic"} and p.value not in values and (values or p.value == "cystic")
+        ]
+        if other and any(part.unsure for part in other) and values != {"cystic"}:
+            self.blank("composition", f"{self.quote(said + other)} may be solid or mixed")
+        elif other:
+            self.give("composition", "mixed", said + other)
+        else:
+            self.one_value("composition", said)
+
+    def echogenicity(self) -> None:
+        said = self.affirmed("echogenicity")
+        if self.nodule.findings.get("composition") in ("mixed", "almost_solid"):
+            said = [token for token in said if token.value != "anechoic"] or said
+        self.one_value("echogenicity", said)
+
+    def foci(self) -> None:
+        said = self.affirmed("foci")
+        if tailed := [token for token in said if token.kind == "tailed"]:
+            # ACR counts a tail as benign only when it is large and in fluid.
+            if self.nodule.findings.get("composition") not in ("cystic", "mixed", "spongiform"):
+                self.blank("foci", f"{self.quote(tailed)} with comet tails may be colloid or punctate foci")
+                return
+            said = [token for token in said if token not in tailed]
+        denials = [token for token in self.draft.said.get("foci", []) if token.denied]
+        present = [token for token in said if token.value != "none"]
+        none = [token for token in said if token.value == "none"]
+        untyped = self.draft.said.get("untyped_foci", [])
+        clash = [d for d in denials if any(t.value == d.value and t.rank <= d.rank for t in present)]
+        if none and any(t.value == "punctate" and "calc" in t.text for t in present) or clash:
+            self.blank("foci", f"the report says {self.quote(present + none + clash)}")
+        elif len({token.value for token in present}) == len(_FOCI) or (
+            none and len({t.value for t in present}) > 2
+        ):
+            self.blank("foci", "the report lists every choice")
+        elif present:
+            self.give("foci", [value for value in _FOCI if any(t.value == value for t in present)], present)
+        elif none:
+            self.give("foci", ["none"], none)
+        elif {token.value for token in denials} >= set(_FOCI[1:]):
+            self.give("foci", ["none"], denials)
+        elif untyped and not denials:
+            self.blank("foci", f"the report does not say which kind of {self.quote(untyped[:1])}")
+
+    def size(self, name: str) -> None:
+        said = self.draft.said.get(name, [])
+        if name == "earlier_size_mm" and any(t.kind != "known" for t in self.draft.said.get("size_mm", [])):
+            today = self.nodule.findings.get("size_mm", ())
+            said = said or [
+                t
+                for t in self.draft.said["size_mm"]
+                if t.kind == "known" and not set(t.value.mm) <= set(today)
+            ]
+        whole = [token for token in said if token.kind != "part"]
+        if not whole and (whole := [token for token in said if not token.unsure][:1]):
+            self.nodule.problems.append(
+                f"{name}: {self.quote(whole)} is read as the whole nodule's size, not a part's."
+            )
+        if not whole:
+            return
+        top = max(token.rank for token in whole)
+        whole = [token for token in whole if token.rank == top]
+        if name == "size_mm" and all(token.kind == "known" and token.unsure for token in whole):
+            self.blank(name, f"{self.quote(whole)} may be its earlier size")
+            return
+        read = [token for token in whole if token.value.mm]
+        if not read:
+            reason = "has no unit" if len(whole[0].value.numbers) <= 3 else "has more than three diameters"
+            self.blank(name, f"{self.quote(whole[:1])} {reason}")
+            return
+        diameters, used = _diameters(read)
+        strays = [t for t in read if not all(any(abs(mm - d) <= 0.5 for d in diameters) for mm in t.value.mm)]
+        if strays and name == "size_mm":
+            self.blank(name, f"the report says {self.quote(used + strays)}")
+        else:
+            self.give(name, diameters, used)
+
+    def level(self) -> None:
+        said = self.affirmed("level")
+        systems = [_system(token) for token in said]
+        if said:
+            system = "acr" if "acr" in systems else systems[0]
+            said = [token for token, its in zip(said, systems, strict=True) if its == system]
+            if len({token.value[1] for token in said}) > 1:
+                self.blank("The stated level", f"the report says {self.quote(said)}")
+            else:
+                self.nodule.stated_system = system
+                prefix = {"acr": "TR", "ai": "TR", "bta": "U"}.get(system or "", "")
+                self.give("stated_level", prefix + said[0].value[1], said)
+        points = self.affirmed("points")
+        totals = [
+            token for token in points if "total" in self.text[max(token.start - 20, 0) : token.end].lower()
+        ]
+        if len({token.value for token in totals or points}) == 1:
+            self.give("stated_points", (totals or points)[0].value, totals or points)
+
+
+def _system(level: Token) -> str | None:
+    """Plain "TI-RADS 4" is ACR's, but ACR has no 4A."""
+    system, category = level.value
+    return system if system != "tirads" else "acr" if category in "12345" else None
+
+
+def _diameters(sizes: list[Token]) -> tuple[tuple[float, ...], list[Token]]:
+    """The fullest measurement, or the diameters given one by one."""
+    fullest = max(sizes, key=lambda token: len(token.value.mm))
+    if len(fullest.value.mm) < 3 and any(token.kind == "axis" for token in sizes[:3]):
+        used: list[Token] = []
+        for token in sizes:
+            if sum(len(t.value.mm) for t in (*used, token)) > 3 or (
+                used and "axis" not in (token.kind, used[-1].kind)
+            ):
+                break
+            if used and token.kind != "axis" and token.value.mm[0] in (mm for t in used for mm in t.value.mm):
+                break
+            used.append(token)
+        if len(used) > 1:
+            return tuple(mm for token in used for mm in token.value.mm), used
+    return fullest.value.mm, [fullest]
+
+
+def settle(draft: Draft, text: str) -> ReportedNodule:
+    settler = _Settler(draft, text)
+    sides = settler.affirmed("side")
+    # Later sides are landmarks: "in the right lobe, displacing the trachea to the left".
+    settler.one_value("side", [replace(token) for token in sides if token.value == sides[0].value])
+    settler.size("size_mm")
+    settler.size("earlier_size_mm")
+    settler.composition()
+    settler.echogenicity()
+    settler.one_value("shape")
+    settler.one_value("margin")
+    settler.foci()
+    for name in ("vascularity", *_YES_NO):
+        settler.one_value(name)
+    settler.level()
+    return settler.nodule

@@ -1,0 +1,161 @@
+"""Read measurements: one to three diameters, written or spoken, with their units."""
+
+from decimal import Decimal
+from typing import NamedTuple
+
+from thyrokit.nodules.report.tokens import Token, kind_at, token_at
+
+
+class Size(NamedTuple):
+    numbers: tuple[Decimal, ...]
+    units: tuple[int | None, ...]  # millimetres in each number's unit
+
+    @property
+    def mm(self) -> tuple[float, ...]:
+        """The diameters, or none if a unit is missing or there are too many."""
+        pairs = list(zip(self.numbers, self.units, strict=True))
+        if len(pairs) > 3 or None in self.units:
+            return ()
+        return tuple(float(number * (unit or 0)) for number, unit in pairs)
+
+
+_ENDINGS = ("meter", "meters", "metre", "metres")
+_UNITS = {"mm": 1, "mms": 1, "cm": 10, "cms": 10}
+_UNITS |= {stem + ending: mm for stem, mm in (("milli", 1), ("centi", 10)) for ending in _ENDINGS}
+_TIMES = {"x", "by", "*", "times"}
+_AXES = {"ap", "tr", "trv", "tv", "cc", "si", "ml", "l", "w", "h", "d", "t", "sag", "trans", "long", "wide"}
+_AXES |= {"length", "width", "height", "depth", "transverse", "craniocaudal", "anteroposterior", "deep"}
+_AXES |= {"sagittal", "longitudinal", "tall", "in", "(", ")"}
+_UP_TO_19 = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen "
+    "seventeen eighteen nineteen"
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_SPOKEN = {word: n for n, word in enumerate(_UP_TO_19.split())} | {"nought": 0, "oh": 0}
+_SPOKEN |= {word: 20 + 10 * n for n, word in enumerate(_TENS.split())}
+
+
+def gather_sizes(words: list[Token]) -> list[Token]:
+    """Replace the words of each measurement by one token. A lone number with no unit stays as it is."""
+    found, place = [], 0
+    while place < len(words):
+        size, end = _measurement(words, place)
+        if size is None:
+            found.append(words[place])
+            place += 1
+            continue
+        after = token_at(words, end)
+        cubed = after.text in ("2", "3") and after.start == words[end - 1].end
+        speed = after.text == "/" and token_at(words, end + 1).text in ("s", "sec", "year", "yr")
+        kind = "word" if cubed or speed else "size"
+        found.append(Token(kind, words[place].start, words[end - 1].end, value=size))
+        place = end + cubed
+    return found
+
+
+def _measurement(words: list[Token], place: int) -> tuple[Size | None, int]:
+    numbers: list[Decimal] = []
+    units: list[int | None] = []
+    end = place
+    while len(numbers) < 4:
+        number, place = _number(words, place)
+        if number is None:
+            break
+        end = place
+        place = _past_axis(words, place)
+        unit = _UNITS.get(token_at(words, place).text)
+        if unit:
+            end = (
+                place
+                + 1
+                + (token_at(words, place - 1).text == "(" and token_at(words, place + 1).text == ")")
+            )
+            place = _past_axis(words, end)
+        numbers.append(number)
+        units.append(unit)
+        if token_at(words, place).text not in _TIMES:
+            break
+        place = _past_axis(words, place + 1)
+    if len(numbers) < 2 and not any(units):
+        return None, end
+    for at in reversed(range(len(units) - 1)):  # "12 x 8 mm": a unit serves the numbers before it
+        units[at] = units[at] or units[at + 1]
+    return Size(tuple(numbers), tuple(units)), end
+
+
+def _past_axis(words: list[Token], place: int) -> int:
+    """Steps over the "(AP)" of "12 (AP) x 8 mm"."""
+    for _ in range(3):
+        place += token_at(words, place).text in _AXES
+    return place
+
+
+def _number(words: list[Token], place: int) -> tuple[Decimal | None, int]:
+    def text(at: int) -> str:
+        return token_at(words, at).text
+
+    start, written = place, ""
+    if kind_at(words, place) == "number":
+        written, place = text(place).replace(",", ".").replace("·", "."), place + 1
+    elif text(place) in _SPOKEN:
+        whole, place = _SPOKEN[text(place)], place + 1
+        if whole >= 20 and 0 < _SPOKEN.get(text(place), 0) < 10:
+            whole, place = whole + _SPOKEN[text(place)], place + 1
+        written = str(whole)
+    if "." not in written:
+        if text(place) == "point":
+            digits = ""
+            while (
+                len(digits) < 2 and (digit := str(_SPOKEN.get(text(place + 1), text(place + 1)))).isdecimal()
+            ):
+                digits, place = digits + digit, place + 1
+            if digits:
+                written, place = f"{written}.{digits}", place + 1
+        elif written and [text(place + n) for n in range(3)] == ["and", "a", "half"]:
+            written, place = written + ".5", place + 3
+    return (Decimal(written), place) if written else (None, start)
+
+
+def complete_sizes(tokens: list[Token]) -> None:
+    """Give numbers the unit that stands apart from them: "Size (cm): 1.2", "8 and 12 mm", "from 19 to 27 mm"."""
+    for place in reversed(range(len(tokens) - 2)):
+        token, link, later = tokens[place : place + 3]
+        counted = kind_at(tokens, place - 1) in ("level", "label", "(") and token.kind != "size"
+        joined = link.kind in ("and", "to") or link.text in ("-", "vs", "versus")
+        joined |= link.kind == "," and kind_at(tokens, place + 3) == "and"
+        if (
+            joined
+            and later.kind == "size"
+            and not counted
+            and not (link.text == "-" and link.start > token.end)
+        ):
+            _give_unit(token, later.value.units[-1])
+    heading = None
+    for place, token in enumerate(tokens):
+        before, after = kind_at(tokens, place - 1), kind_at(tokens, place + 1)
+        if token.kind == "unit":
+            heading = _UNITS[token.text]
+        elif heading and (token.kind == "size" or before in (":", ")", "unit", "earlier", "compared")):
+            _give_unit(token, heading)
+        elif token.kind == "finding":
+            heading = None
+        elif token.kind in ("number", "count") and after not in (
+            "points",
+            "nodules",
+            "cysts",
+            "word",
+            "sign",
+        ):
+            lead = token_at(tokens, place - 2) if before == ":" else token_at(tokens, place - 1)
+            if lead.text.startswith(("meas", "size")) or not token.text.isalnum():
+                _give_unit(token, None)  # meant as a size, so that the reader can say why it is blank
+
+
+def _give_unit(token: Token, unit: int | None) -> None:
+    if token.kind == "size":
+        if not any(token.value.units):
+            token.value = Size(token.value.numbers, (unit,) * len(token.value.numbers))
+    elif token.kind in ("number", "count", "word"):
+        number, _ = _number([Token("number" if token.text[-1:].isdecimal() else "word", 0, 0, token.text)], 0)
+        if number is not None and number < 1000:
+            token.kind, token.value = "size", Size((number,), (unit,))

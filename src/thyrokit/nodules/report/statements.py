@@ -1,0 +1,119 @@
+"""List what a clause says about its nodule, as tokens with a name and a value."""
+
+from dataclasses import replace
+
+from thyrokit.nodules.report.clauses import Clause
+from thyrokit.nodules.report.tokens import LOOKS, Token, kind_at, token_at, whole_number
+
+_OPPOSITE = {"taller_than_wide": "wider_than_tall"}
+_NONE_AT_ALL = {"foci": "none", "vascularity": "avascular"}
+
+
+def statements(clause: Clause, names_ata: bool) -> list[Token]:
+    said = []
+    for place, token in enumerate(clause.tokens):
+        if token.kind == "size":
+            said.append(_size(clause.tokens, place))
+        elif token.earlier and token.name not in ("side", "pole"):
+            continue
+        elif token.kind == "finding":
+            said += _finding(clause.tokens, place)
+        elif token.kind in ("cyst", "cysts") and not token.denied:
+            said.append(replace(token, name="composition", value="cystic"))
+        elif token.kind == "aspect":
+            said += _aspect(token)
+        elif token.kind == "level" and not token.denied:
+            if (
+                kind_at(clause.tokens, place + 1) == "points"
+                or not "1" <= token.value[:1] <= "6"
+                or token.value[1:2].isdecimal()
+            ):
+                said.append(replace(token, name="points", value=int(token.value.rstrip("ABC"))))
+            else:
+                said.append(
+                    replace(
+                        token, name="level", value=(token.name, token.value), rank=-("score" in token.text)
+                    )
+                )
+        elif token.kind == "suspicion" and names_ata:
+            said.append(replace(token, name="level", value=("ata", token.name)))
+        elif token.kind in ("points", "total"):
+            said += _points(clause, place)
+    return said
+
+
+def _size(tokens: list[Token], place: int) -> Token:
+    """A size, with kind "axis" if it is one diameter of several, or "part" if it may be a part's."""
+    size = replace(tokens[place], name="earlier_size_mm" if tokens[place].earlier else "size_mm")
+    around = tokens[max(place - 4, 0) : place + 3]
+    if any(token.kind == "axis" for token in around):
+        size.kind = "axis"
+    for at in range(place - 1, max(place - 7, -1), -1):
+        token = tokens[at]
+        if token.name in ("part", "halo", "foci") and token.value != "none" and not token.denied:
+            size.kind = "part"
+            size.unsure = not any(t.kind == "with" for t in tokens[max(at - 8, 0) : at])  # surely the part's
+            break
+        if token.kind not in ("is", "was", "word", "up_to", "of", "(", ":", "it"):
+            break
+    if token_at(tokens, place + 1).states("foci") and kind_at(tokens, place + 2) not in (
+        "nodule",
+        "aspect",
+        "finding",
+    ):
+        size.kind, size.unsure = (
+            ("part", True) if kind_at(tokens, place - 1) in ("a", "with") else (size.kind, False)
+        )
+    return size
+
+
+def _finding(tokens: list[Token], place: int) -> list[Token]:
+    token = tokens[place]
+    if token.value == "yes":
+        return [replace(token, value=not token.denied, denied=False)]
+    if token.denied:
+        if token.value in _OPPOSITE:
+            return [replace(token, value=_OPPOSITE[token.value], denied=False)]
+        return [token] if token.name in LOOKS else []
+    if token.name == "echogenicity" and token_at(tokens, place + 1).kind == "to":
+        if any(t.text.startswith(("muscle", "strap")) for t in tokens[place + 2 : place + 6]):
+            return []  # as dark as muscle, which the lexicon does not name
+    if token.value == "punctate" and "calc" not in token.text:
+        following = tokens[place + 1 : place + 6]
+        kinds = [t.kind for t in following]
+        tails = next((at for at, t in enumerate(following) if t.value == "comet_tail" and not t.denied), None)
+        if tails is not None and "and" not in kinds[:tails] and {"with", "means"} & set(kinds[:tails]):
+            return [replace(token, kind="tailed")]
+    return [token]
+
+
+def _aspect(token: Token) -> list[Token]:
+    """A bare noun: "no calcification", "cystic change", "calcified"."""
+    if token.name == "part":
+        return [token] if token.value in ("solid", "cystic") and not token.denied else []
+    if token.value is None and token.denied and token.name in _NONE_AT_ALL:
+        return [replace(token, kind="finding", value=_NONE_AT_ALL[token.name], denied=False)]
+    if token.name == "foci" and token.value != "described" and not token.denied:
+        return [replace(token, name="untyped_foci")]
+    return []
+
+
+def _points(clause: Clause, place: int) -> list[Token]:
+    """The total, but not the points that a template prints after each finding."""
+    tokens = clause.tokens
+    token, before = tokens[place], token_at(tokens, place - 1)
+    if token.kind == "points" and (count := whole_number(before.text)) is not None:
+        lead = [
+            t
+            for t in tokens[max(place - 8, 0) : place - 1]
+            if t.kind not in ("(", ":", "word", "sign", "with")
+        ]
+        of_finding = bool(lead) and lead[-1].kind in ("finding", "aspect", "absent", "no", "cyst", "yes")
+        return [] if of_finding else [replace(token, name="points", value=count, start=before.start)]
+    for at in range(place + 1, min(place + 4, len(tokens))):
+        if tokens[at].kind in ("number", "count") and (count := whole_number(tokens[at].text)) is not None:
+            itemised = any(t.kind == "aspect" for t in tokens[max(place - 3, 0) : place])
+            return [] if itemised else [replace(token, name="points", value=count, end=tokens[at].end)]
+        if tokens[at].kind not in (":", "word", "of", "is"):
+            break
+    return []
