@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -44,6 +45,21 @@ class Study:
     notes: Sequence[str] = ()
     blocks: Sequence[Block] = ()
     files: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+
+    def as_record(self) -> dict[str, Any]:
+        """The study without its plots, with every digit of its figures."""
+        return {
+            "study": self.name,
+            "title": self.title,
+            "rows": [
+                {"measure": r.measure, "published": r.published, "obtained": r.obtained, "spread": r.spread}
+                for r in self.rows
+            ],
+            "notes": self.notes,
+            "tables": [
+                {"title": b.title, "rows": b.data.to_dicts()} for b in self.blocks if isinstance(b, Table)
+            ],
+        }
 
     def section(self) -> Section:
         """The study as a part of a report."""
