@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from itertools import dropwhile, takewhile
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 

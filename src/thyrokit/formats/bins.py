@@ -1,0 +1,43 @@
+"""Rows sorted into bins and kept compressed in memory, so that a large table can be worked on a bin at a time."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from io import BytesIO
+
+import polars as pl
+
+_LOOSE_ROWS = 400_000
+
+
+class Bins:
+    """`key` numbers each row's bin. While there are few rows they stay together as they are, in one bin."""
+
+    def __init__(self, key: pl.Expr) -> None:
+        self.rows = 0
+        self._key = key.alias("__bin")
+        self._loose: list[pl.DataFrame] = []
+        self._packed: dict[int, list[bytes]] = defaultdict(list)
+
+    def add(self, frame: pl.DataFrame) -> None:
+        self.rows += frame.height
+        self._loose.append(frame)
+        if sum(part.height for part in self._loose) > _LOOSE_ROWS:
+            self._pack()
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        """The bins in order of their numbers. A column that only some frames had is null for the others."""
+        if self._packed:
+            self._pack()
+            for number in sorted(self._packed):
+                yield pl.concat(map(pl.read_parquet, self._packed[number]), how="diagonal", rechunk=True)
+        elif self.rows:
+            yield pl.concat(self._loose, how="diagonal", rechunk=True)
+
+    def _pack(self) -> None:
+        if not self._loose:
+            return
+        frame, self._loose = pl.concat(self._loose, how="diagonal").with_columns(self._key), []
+        for (number,), part in frame.partition_by("__bin", as_dict=True, include_key=False).items():
+            packed = BytesIO()
+            part.write_parquet(packed, compression="lz4", statistics=False)
+            self._packed[number].append(packed.getvalue())

@@ -1,0 +1,175 @@
+"""Find the resources in FHIR JSON and NDJSON, and follow the references between them."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+from typing import Any, BinaryIO, TypeVar
+
+import msgspec
+
+from thyrokit.errors import InputError
+from thyrokit.formats.fhir_types import TYPES, Bundle, Entry, Head, Reference, Resource
+
+LARGEST_DOCUMENT = 512 << 20  # bytes of one JSON file, or of one line of NDJSON
+DEEPEST_NESTING = 16  # bundles within bundles
+
+_DECODERS = {kind: msgspec.json.Decoder(model).decode for kind, model in TYPES.items()}
+_head = msgspec.json.Decoder(Head).decode
+_entry = msgspec.json.Decoder(Entry).decode
+_BROKEN = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+R = TypeVar("R", bound=Resource)
+
+
+def is_fhir(head: str) -> bool:
+    if head.lstrip().startswith("<"):
+        return "hl7.org/fhir" in head[:1000]
+    return head.lstrip().startswith(("{", "[")) and bool(re.search(r'"resourceType"\s*:', head))
+
+
+@dataclass(slots=True, eq=False)
+class Scope:
+    """A bundle, or a resource that contains others: where a reference is looked up first."""
+
+    source: int
+    number: int
+    outer: "Scope | None"
+    known: "dict[str, Found]"
+
+
+@dataclass(slots=True, eq=False)
+class Found:
+    resource: Any  # a Resource, or the words for why it could not be read
+    kind: str
+    url: str | None
+    place: str
+    scope: Scope
+
+
+class Store:
+    """The resources of every input, since one file may name a patient that another describes."""
+
+    def __init__(self, keep: Callable[[Resource], bool]) -> None:
+        self.found: list[Found] = []
+        self._keep = keep
+        self._anywhere: dict[str, Found | None] = {}  # null where different resources share a name
+        self._scopes = 0
+
+    def add(self, stream: BinaryIO, name: str, source: int) -> None:
+        for text, place, whole in _documents(stream, name):
+            scope = self._scope(source, None)
+            try:
+                parts = (
+                    msgspec.json.decode(text, type=list[msgspec.Raw]) if re.match(rb"\s*\[", text) else None
+                )
+                head = _head(text) if parts is None else None
+            except _BROKEN as error:
+                if whole:
+                    raise InputError(f"{name} cannot be read as FHIR JSON: {_why(error)}.") from None
+                self.found.append(
+                    Found(f"It cannot be read as FHIR JSON: {_why(error)}.", "", None, place, scope)
+                )
+                continue
+            if parts is None:
+                self._add(text, head, None, place, scope, 0)
+            for number, part in enumerate(parts or (), 1):
+                self._add(part, None, None, f"{place}, item {number}", self._scope(source, None), 0)
+
+    def follow(self, reference: Reference | None, scope: Scope, model: type[R]) -> tuple[R, Found] | None:
+        if reference is None or not reference.reference:
+            return None
+        name = reference.reference.partition("/_history/")[0]
+        within: Scope | None = scope
+        while within and name not in within.known:
+            within = within.outer
+        found = within.known[name] if within else self._anywhere.get(name)
+        return (found.resource, found) if found and isinstance(found.resource, model) else None
+
+    def _scope(self, source: int, outer: Scope | None) -> Scope:
+        self._scopes += 1
+        return Scope(source, self._scopes, outer, {})
+
+    def _add(
+        self, text: Any, head: Head | None, url: str | None, place: str, scope: Scope, depth: int
+    ) -> None:
+        kind = "resource"
+        try:
+            if depth > DEEPEST_NESTING:
+                raise InputError(f"it is nested beyond the limit of {DEEPEST_NESTING} levels")
+            head = head or _head(text)
+            kind = head.resource_type
+            if kind not in TYPES:
+                return
+            resource = _DECODERS[kind](text)
+        except (*_BROKEN, InputError) as error:
+            self.found.append(Found(f"This {kind} cannot be read: {_why(error)}.", "", None, place, scope))
+            return
+        if isinstance(resource, Bundle):
+            self._add_entries(resource, place, self._scope(scope.source, scope), depth + 1)
+            return
+        own = self._scope(scope.source, scope) if head.contained else scope
+        for number, part in enumerate(head.contained, 1):
+            self._add(part, None, "#", f"{place}, contained resource {number}", own, depth + 1)
+        if not self._keep(resource):
+            return
+        found = Found(resource, kind, url, place, own)
+        self.found.append(found)
+        if url == "#":
+            scope.known[f"#{resource.id}"] = found
+            return
+        for name in filter(None, (url, resource.id and f"{kind}/{resource.id}")):
+            # In a bundle that joins two servers' records, a short name may be either's; a full one is exact.
+            scope.known.setdefault(name, found)
+            other = self._anywhere.setdefault(name, found)
+            if other is not None and other is not found and other.resource != resource:
+                self._anywhere[name] = None
+
+    def _add_entries(self, bundle: Bundle, place: str, scope: Scope, depth: int) -> None:
+        for number, text in enumerate(bundle.entry, 1):
+            at = f"{place}, entry {number}"
+            try:
+                entry = _entry(text)
+            except _BROKEN as error:
+                self.found.append(Found(f"This entry cannot be read: {_why(error)}.", "", None, at, scope))
+                continue
+            if len(entry.resource) != 4 or bytes(entry.resource) != b"null":
+                self._add(entry.resource, None, entry.full_url, at, scope, depth)
+
+
+def _documents(stream: BinaryIO, name: str) -> Iterator[tuple[bytes, str, bool]]:
+    """The file's one JSON document, or each line of NDJSON: its text, its place, and whether it is the only one."""
+    numbered = (pair for pair in enumerate(iter(partial(stream.readline, LARGEST_DOCUMENT + 1), b""), 1))
+    filled = ((number, line.removeprefix(b"\xef\xbb\xbf")) for number, line in numbered if line.strip())
+    first = list(islice(filled, 3))
+    if first and first[0][1].lstrip().startswith(b"<"):
+        raise InputError(f"{name} is FHIR in XML. Ask its source for JSON.")
+    opening = first[0][1].strip() if first else b""
+    if len(first) > 1 and not opening.endswith((b"[", b"{")) and any(_is_resource(line) for _, line in first):
+        for number, line in chain(first, filled):
+            yield _checked(line, name), f"{name}, line {number}", False
+    else:
+        text = b"".join(line for _, line in first)
+        yield _checked(text + stream.read(max(LARGEST_DOCUMENT + 1 - len(text), 0)), name), name, True
+
+
+def _checked(text: bytes, name: str) -> bytes:
+    if len(text) > LARGEST_DOCUMENT:
+        raise InputError(
+            f"{name} is over the limit of {LARGEST_DOCUMENT >> 20} MiB for one JSON document. "
+            "Split it, or send it as NDJSON with a resource to a line."
+        )
+    return text
+
+
+def _is_resource(line: bytes) -> bool:
+    try:
+        _head(line)
+    except _BROKEN:
+        return False
+    return True
+
+
+def _why(error: Exception) -> str:
+    text = "its JSON is nested too deeply" if isinstance(error, RecursionError) else str(error)[:200]
+    return text.replace("`", "").replace(" - at $.", " at ").rstrip(".")

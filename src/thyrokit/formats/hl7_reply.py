@@ -1,0 +1,62 @@
+"""Add notes to an HL7 v2 message and change nothing else."""
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+
+from thyrokit.formats.hl7_syntax import Syntax, segments
+
+_PLAIN = str.maketrans(
+    {
+        "µ": "u",
+        "μ": "u",
+        "–": "-",
+        "—": "-",
+        "−": "-",
+        "≥": ">=",
+        "≤": "<=",
+        "×": "x",
+        "’": "'",
+        "‘": "'",
+        "“": '"',
+        "”": '"',
+    }
+)
+
+
+def with_notes(message: bytes, notes: Mapping[int, Sequence[str]]) -> bytes:
+    """The message with an NTE for each note, under the OBX that its key counts from 1 and that OBX's own notes.
+
+    Notes are written in ASCII, which is right whatever character set the message declares.
+    """
+    text = message.decode("latin-1")  # one character for each byte
+    syntax = Syntax.of(text)
+    places: dict[int, tuple[int, int]] = {}  # OBX -> where its notes end, and the last number that they use
+    count, under_result = 0, False
+    for line, end in segments(text, syntax):
+        kind, number, *_ = (*line.split(syntax.field, 2), "")
+        if kind == "OBX":
+            count, under_result = count + 1, True
+            places[count] = (end, 0)
+        elif under_result and kind in ("NTE", "PRT"):
+            used = places[count][1] + (kind == "NTE")
+            numbered = kind == "NTE" and number.isdecimal() and len(number) < 5
+            places[count] = (end, max(used, int(number)) if numbered else used)
+        else:
+            under_result = False
+    pieces, done = [], 0
+    for result in sorted(notes):
+        end, used = places[result]
+        pieces.append(text[done:end])
+        for at, note in enumerate(notes[result], used + 1):
+            pieces.append(
+                syntax.line_end + syntax.field.join(("NTE", str(at), "L", syntax.escaped(_ascii(note))))
+            )
+        done = end
+    return "".join((*pieces, text[done:])).encode("latin-1")
+
+
+def _ascii(text: str) -> str:
+    if text.isascii():
+        return text
+    letters = unicodedata.normalize("NFKD", text.translate(_PLAIN))
+    return "".join(c for c in letters if not unicodedata.combining(c)).encode("ascii", "replace").decode()

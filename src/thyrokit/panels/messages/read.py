@@ -1,0 +1,184 @@
+"""HL7 v2, FHIR and long tables in; one wide table of panels out."""
+
+import io
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import BinaryIO, Literal
+
+import polars as pl
+
+from thyrokit.errors import InputError
+from thyrokit.formats.bins import Bins
+from thyrokit.formats.dates import Order
+from thyrokit.formats.fhir import FhirReader
+from thyrokit.formats.fhir_store import is_fhir
+from thyrokit.formats.hl7 import read_hl7
+from thyrokit.formats.hl7_syntax import is_hl7
+from thyrokit.formats.long import Result, Selection, frames
+from thyrokit.formats.numbers import Decimal
+from thyrokit.formats.sources import Document
+from thyrokit.formats.table import FAULT, ROW, Table, numbered
+from thyrokit.panels.columns import all_fields
+from thyrokit.panels.messages.long_tables import (
+    CARRIED,
+    LONG_FIELDS,
+    is_long,
+    long_header,
+    long_layout,
+    long_rows,
+)
+from thyrokit.panels.messages.matching import Matcher
+from thyrokit.panels.messages.pivot import ORIGINS, PLACE, PROBLEM, WORDS, pivot
+from thyrokit.panels.messages.rows import completed, prepared
+
+__all__ = ["LONG_FIELDS", "Panels", "is_long", "long_header", "message_format", "read_panels"]
+
+_PATIENT_BINS = 32
+_ROWS_IN_A_PAGE = 200_000
+_WHO_AND_WHEN = ("id", "patient", "collected")
+
+
+def message_format(document: Document) -> Literal["hl7", "fhir"] | None:
+    head = document.head()
+    return "fhir" if is_fhir(head) else "hl7" if is_hl7(head) else None
+
+
+def message_bytes(document: Document) -> BinaryIO:
+    """The document as it is, unless an editor saved it in an encoding that its format does not have."""
+    is_native = "16" not in document.encoding and "32" not in document.encoding[:6]
+    if is_native and (document.encoding.startswith("utf") or message_format(document) == "hl7"):
+        return document.open()
+    return io.BytesIO(document.text().encode())
+
+
+class _PanelTable(Table):
+    def decimal(self, cells: pl.Series) -> Decimal:
+        return None  # each source's decimal mark has been applied, and says nothing of another source
+
+
+@dataclass
+class Panels:
+    table: Table
+    messages: list[str]
+    sources: Sequence[Document | Table]
+    _pages: Bins = field(repr=False)
+
+    def origins(self) -> Iterator[pl.DataFrame]:
+        """For the rows of `table` in order, what a reply needs to know."""
+        for page in self._pages:
+            yield page.sort("panel").select(
+                pl.col(n) if n in page.columns else pl.lit(None).alias(n) for n in ("panel", *ORIGINS)
+            )
+
+
+def read_panels(
+    sources: Sequence[Document | Table],
+    *,
+    tests: Mapping[str, str] | None = None,
+    columns: Mapping[str, str] | None = None,
+    date_order: Order = None,
+) -> Panels:
+    """Gather the results of messages (as Documents) and long tables into panels, in order of first appearance.
+
+    `tests` and `columns` are the site's own names for tests and for the columns of its tables.
+    """
+    matcher = Matcher(tests or {})
+    selection, tally, messages = Selection(matcher.wanted), Counter[tuple[str, str]](), list[str]()
+    message = pl.when(pl.col("message") > 0).then(pl.format("{}/{}", "source", "message"))
+    owner = pl.coalesce("patient", message, "sample", "order", "day").hash() % _PATIENT_BINS
+    by_patient, count = Bins(pl.col("owner")), 0
+    for rows, has_patients in _long_batches(sources, selection, columns or {}, date_order, messages):
+        rows = prepared(rows, matcher, tally, has_patients).with_row_index("seq", count)
+        by_patient.add(rows.with_columns(completed(rows).select(owner=owner)))
+        count += rows.height
+
+    pages, found = Bins(pl.col("panel") // _ROWS_IN_A_PAGE), dict[str, None]()
+    for rows in by_patient:
+        panels = pivot(completed(rows))
+        if panels.height:
+            pages.add(panels)
+            found |= dict.fromkeys(panels.columns)
+    del by_patient
+
+    known = [
+        name
+        for name in dict.fromkeys((*_WHO_AND_WHEN, *all_fields(), PLACE, PROBLEM, WORDS))
+        if name in found
+    ]
+    names = {name: name for name in known}
+    for name in (name for name in found if name.startswith(CARRIED)):
+        header = name.removeprefix(CARRIED)
+        names[name] = header if header not in known else f"input.{header}"
+    if not any(name.partition("_")[0] in ("tsh", "ft4") for name in known):
+        names["tsh"] = "tsh"  # a table of panels even if no result came
+
+    def read() -> Iterator[pl.DataFrame]:
+        first = 1
+        for page in pages:
+            absent = [
+                pl.lit(None, pl.String).alias(name) for name in (*names, FAULT) if name not in page.columns
+            ]
+            page = page.sort("panel").with_columns(absent)
+            yield numbered(
+                pl.DataFrame([page[name].rename(to) for name, to in (names | {FAULT: FAULT}).items()]), first
+            ).select(pl.exclude(ROW, FAULT), ROW, FAULT)
+            first += page.height
+
+    name = sources[0].name if len(sources) == 1 else "the results"
+    table = _PanelTable(name, list(names.values()), pages.rows, read)
+    return Panels(table, messages + _summary(selection, tally, pages.rows), sources, pages)
+
+
+def _long_batches(
+    sources: Sequence[Document | Table],
+    selection: Selection,
+    columns: Mapping[str, str],
+    order: Order,
+    messages: list[str],
+) -> Iterator[tuple[pl.DataFrame, bool]]:
+    """Batches of the long table, each with whether it comes from a table that has a column of patients."""
+    fhir, waiting = FhirReader(selection), list[Result]()
+
+    def from_messages(documents: list[tuple[int, Document]]) -> Iterator[Result]:
+        for number, document in documents:
+            try:
+                with message_bytes(document) as stream:
+                    if message_format(document) == "hl7":
+                        yield from read_hl7(stream, document.name, number, selection)
+                    else:
+                        fhir.add(stream, document.name, number)
+            except InputError as error:
+                if len(sources) == 1:
+                    raise
+                waiting.append(Result(number, 1, place=document.name, fault=str(error)))
+        yield from fhir.results()
+        yield from waiting
+
+    for number, source in enumerate(sources):
+        if isinstance(source, Table):
+            layout = long_layout(source.columns, columns)
+            messages += [*source.messages, layout.describe(source.name)]
+            for rows in long_rows(source, layout, number, order):
+                yield rows, "patient" in layout.about.fields
+    for rows in frames(from_messages([pair for pair in enumerate(sources) if isinstance(pair[1], Document)])):
+        yield rows, False
+
+
+def _summary(selection: Selection, tally: Counter[tuple[str, str]], panels: int) -> list[str]:
+    lines = []
+    if others := selection.other_tests + tally["other", ""]:
+        lines.append(f"Results of other tests passed over: {others:,}.")
+    if selection.other_messages:
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in selection.other_messages.most_common(10))
+        lines.append(f"Messages that are not results passed over: {kinds}.")
+    if tally["withdrawn", ""]:
+        lines.append(f"Cancelled or withdrawn results not interpreted: {tally['withdrawn', '']:,}.")
+    if unread := [f"{name!r} ({count:,})" for (what, name), count in tally.most_common() if what == "unread"]:
+        lines.append(
+            f"Not read, though they look like thyroid tests: {', '.join(unread[:10])}. "
+            "Say what they are in the laboratory's settings (--lab)."
+        )
+    if not panels:
+        lines.append("No thyroid test was found. A site's own test codes go in its settings (--lab).")
+    return lines

@@ -1,0 +1,122 @@
+"""Send the interpretations back: as FHIR DiagnosticReports, or inside the HL7 messages that brought the results."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import repeat
+from typing import Any, BinaryIO
+
+import polars as pl
+
+from thyrokit.errors import InputError
+from thyrokit.formats.fhir_reply import Finding, Report, write_reports
+from thyrokit.formats.hl7_reply import with_notes
+from thyrokit.formats.hl7_syntax import split
+from thyrokit.formats.long import moment
+from thyrokit.formats.sources import Document
+from thyrokit.panels.analytes import analytes
+from thyrokit.panels.messages.read import Panels, message_bytes, message_format
+from thyrokit.panels.messages.rows import SIGNATURE
+
+Record = dict[str, Any]
+
+_CODED = ("pattern", "treatment", "urgency")
+_NEEDED = ("id", "patient", "collected", "status", "problems", "review", "comment", "next_steps", *_CODED)
+_FLAGS = {"low": "L", "normal": "N", "high": "H", "indeterminate": "IND"}
+_URGENCY = {"urgent": "URGENT: contact the requester today.", "soon": "Needs attention soon."}
+_DRAFT = "Draft: to be reviewed before release."
+
+
+def write_fhir(batches: Iterable[pl.DataFrame], stream: BinaryIO, panels: Panels | None = None) -> None:
+    """A Bundle with a DiagnosticReport for each record. `panels`, if the records are its rows, adds their origin."""
+    pairs = _with_origins(batches, panels, (*_NEEDED, "results", "specimen"))
+    write_reports(
+        (_report(record, origin) for record, origin in pairs), "Thyroid function interpretation", stream
+    )
+
+
+def write_hl7(batches: Iterable[pl.DataFrame], stream: BinaryIO, panels: Panels | None) -> None:
+    """The messages that were read, byte for byte, with each panel's comment added in NTE segments."""
+    sources = panels.sources if panels else []
+    documents = [each for each in sources if isinstance(each, Document) and message_format(each) == "hl7"]
+    if not documents or len(documents) < len(sources):
+        raise InputError(
+            "--format hl7 adds comments to the HL7 messages that were read, so every input must be HL7. "
+            "For other input, use --format fhir."
+        )
+    notes: dict[tuple[int, int], dict[int, tuple[str, ...]]] = defaultdict(dict)
+    alike: dict[tuple[str, ...], tuple[str, ...]] = {}  # most comments recur, and are kept once
+    for record, origin in _with_origins(batches, panels, _NEEDED):
+        if said := tuple(_sentences(record)):
+            said = alike.setdefault(said, (f"{SIGNATURE}: {said[0]}", *said[1:]))
+            for anchor in origin["anchors"] or ():
+                notes[anchor["source"], anchor["message"]][anchor["position"]] = said
+    last = b"\r"
+    for source, document in enumerate(documents):
+        if last not in b"\r\n":  # the last file had no line end of its own
+            stream.write(b"\r")
+        with message_bytes(document) as content:
+            for number, piece in split(content):
+                stream.write(with_notes(piece, notes[source, number]) if (source, number) in notes else piece)
+                last = piece[-1:] or last
+
+
+def _with_origins(
+    batches: Iterable[pl.DataFrame], panels: Panels | None, needed: tuple[str, ...]
+) -> Iterator[tuple[Record, Record]]:
+    records = (
+        row
+        for batch in batches
+        for row in batch.select(n for n in needed if n in batch).iter_rows(named=True)
+    )
+    if panels is None:
+        return zip(records, repeat({}))
+    return zip(records, (row for page in panels.origins() for row in page.iter_rows(named=True)), strict=True)
+
+
+def _sentences(record: Record) -> list[str]:
+    """What goes back to the requester. The model's opinion does not."""
+    said = [_URGENCY.get(record["urgency"]), record["comment"]]
+    if record["status"] == "error":
+        said.append(
+            "Not every result could be read, so this interpretation is incomplete."
+            if record["comment"]
+            else "These results could not be interpreted."
+        )
+    if steps := [step for step in record["next_steps"] or () if step not in (record["comment"] or "")]:
+        said.append("Next steps: " + " ".join(steps))
+    if any(said) and record["review"]:
+        said.append(_DRAFT)
+    return [sentence for sentence in said if sentence]
+
+
+def _report(record: Record, origin: Record) -> Report:
+    findings = []
+    for name, result in (record.get("results") or {}).items():
+        if result and result["value"] is not None:
+            test = analytes()[name]
+            codes = test.blood_spot_loinc if record.get("specimen") == "blood_spot" else [test.reported_loinc]
+            findings.append(
+                Finding(
+                    name, test.label, next(filter(None, codes), None), result["value"], result["comparator"],
+                    result["unit"], test.ucum if result["unit"] == test.unit else None,
+                    result["low"], result["high"], _FLAGS.get(result["flag"]), result.get("status") or "final",
+                )
+            )  # fmt: skip
+    if record["status"] == "no_results":
+        status = "registered"
+    elif record["review"] or record["status"] == "error":
+        status = "preliminary"
+    else:
+        status = "corrected" if any(finding.status == "corrected" for finding in findings) else "final"
+    taken = moment(str(record.get("collected") or ""))
+    return Report(
+        identifier=record.get("id"),
+        status=status,
+        subject=origin.get("subject"),
+        patient=origin.get("identifier") or record.get("patient"),
+        authority=origin.get("authority"),
+        time=taken and taken._replace(zone=origin.get("zone")),
+        conclusion=" ".join(_sentences(record) + (record["problems"] if record["status"] != "ok" else [])),
+        codes={f"urn:thyrokit:{name}": record[name] for name in _CODED if record[name]},
+        findings=findings,
+    )

@@ -1,0 +1,135 @@
+"""Which of a test's results stands: a correction replaces, a final result follows a preliminary one, a withdrawal removes."""
+
+import polars as pl
+
+from thyrokit.panels.analytes import analytes
+from thyrokit.panels.messages.text import adding, is_used, label
+
+_TEST = ("panel", "analyte")
+_status, _value = pl.col("status"), pl.col("value")
+_WITHDRAWN = _status.eq_missing("withdrawn")
+_CORRECTED = _status.eq_missing("corrected")
+_SAME_WITHIN = 1.1  # one result sent in two units differs by its rounding
+
+
+def settled(rows: pl.DataFrame) -> pl.DataFrame:
+    """Adds `chosen`, true of one row for each test of a panel, and `replaced`, true where a value is out of date.
+
+    The chosen row has no value if the test was withdrawn, is pending, or has two final values.
+    """
+    repeated = pl.col("analyte").is_not_null() & (pl.len().over(_TEST) > 1)
+    rows = _doubted_by_corrections(rows).with_columns(repeated=repeated)
+    single = rows.filter(~pl.col("repeated")).with_columns(
+        chosen=pl.col("analyte").is_not_null(), replaced=False, lost=_WITHDRAWN & _value.is_not_null()
+    )
+    if single.height < rows.height:
+        single = pl.concat([single, _chosen(rows.filter("repeated")).select(single.columns)])
+        single = single.sort("seq", maintain_order=True)
+    chosen = pl.col("chosen")
+    rows = single.with_columns(value=pl.when(~_WITHDRAWN).then(_value))
+    if not rows["status"].is_in(["withdrawn", "pending"]).any():
+        return rows
+    emptied = pl.col("lost") | ~(chosen & _value.is_not_null()).any().over("panel")
+    withdrawn = pl.format(
+        "The laboratory cancelled or withdrew the {} result, so it was not interpreted.", label()
+    )
+    pending = chosen & _status.eq_missing("pending") & _value.is_null()
+    rows = rows.with_columns(problem=adding("problem", chosen & _WITHDRAWN & emptied, withdrawn))
+    return rows.with_columns(
+        problem=adding("problem", pending, pl.format("The {} result is still to come.", label()))
+    )
+
+
+def _chosen(rows: pl.DataFrame) -> pl.DataFrame:
+    # In order of issue where every version says when that was, so that the order of the files does not matter.
+    dated = pl.col("issued").is_not_null().all().over(_TEST)
+    rows = rows.with_columns(when=pl.when(dated).then("issued"), identity=pl.coalesce("result", "order"))
+    rows = rows.sort("when", "seq").with_row_index("turn")
+    turn = pl.col("turn")
+    gone = (turn <= turn.filter(_WITHDRAWN).max().over(*_TEST, "identity")).fill_null(False)
+    number = _value.cast(pl.Float64, strict=False)
+    rows = rows.with_columns(
+        gone=gone, text=number.cast(pl.String).fill_null(_value.str.replace_all(" ", ""))
+    )
+    rank = (
+        pl.when("gone").then(pl.when(_WITHDRAWN).then(1).otherwise(0))
+        .when(_CORRECTED | (_status.eq_missing("reissued") & _value.is_not_null())).then(5)
+        .when(_value.is_null()).then(2)
+        .when(_status.is_in(["preliminary", "pending"])).then(3)
+        .otherwise(4)
+    )  # fmt: skip
+    rows = rows.with_columns(rank=rank).sort(
+        "rank", _status.ne_missing("unknown") | (pl.col("rank") != 4), "turn"
+    )
+    rows = rows.with_columns(
+        chosen=pl.struct(_TEST).is_last_distinct(),
+        **{f"best_{name}": pl.col(name).last().over(_TEST) for name in ("rank", "text", "when")},
+    )
+    differs = _value.is_not_null() & pl.col("text").ne_missing(pl.col("best_text"))
+    final_after_correction = (
+        (pl.col("rank") == 4) & differs & (pl.col("when") > pl.col("best_when")).fill_null(False)
+    )
+    rival = (pl.col("rank") >= 4) & ((pl.col("best_rank") == 4) | pl.col("chosen") | final_after_correction)
+    rows = _with_conflicts(rows.with_columns(rival=rival), number)
+    twin = (_WITHDRAWN & (pl.col("text") == pl.col("best_text"))).any().over(_TEST)
+    return rows.with_columns(
+        replaced=~_WITHDRAWN & ~pl.col("rival") & (differs | pl.col("gone")),
+        lost=_value.is_not_null().any().over(_TEST),
+        value=pl.when(~pl.col("conflict")).then(_value),
+        problem=adding(
+            "problem",
+            pl.col("chosen") & ~_WITHDRAWN & twin,
+            pl.format("Another entry of this {} result was withdrawn; check that this one stands.", label()),
+        ),
+    )
+
+
+def _with_conflicts(rows: pl.DataFrame, number: pl.Expr) -> pl.DataFrame:
+    rival = pl.col("rival")
+    units = rows.select("analyte", "unit").unique().drop_nulls()
+    factors = pl.Series([analytes()[test].factor(unit) for test, unit in units.iter_rows()], dtype=pl.Float64)
+    rows = rows.join(
+        units.with_columns(factor=factors), on=["analyte", "unit"], how="left", maintain_order="left"
+    )
+    si, factor = (number * pl.col("factor")).filter(rival), pl.col("factor").filter(rival)
+    converted = (factor.drop_nulls().n_unique() > 1).over(_TEST)
+    agree = (
+        (si.max() <= si.min() * _SAME_WITHIN) & (si.null_count() == 0) & (factor.n_unique() == si.n_unique())
+    ).over(_TEST)
+    conflict = (
+        pl.when(converted).then(~agree).otherwise((pl.col("text").filter(rival).n_unique() > 1).over(_TEST))
+    )
+    rows = rows.with_columns(conflict=conflict.fill_null(True))
+    if not rows["conflict"].any():
+        return rows
+    written = pl.concat_str("value", "unit", separator=" ", ignore_nulls=True)
+    values = written.filter(rival).unique(maintain_order=True).head(5).str.join(" and ").over(_TEST)
+    sentence = pl.format(
+        "{} has different final results for one sample: {}. Mark the right one as corrected, "
+        "or give each its own time or sample number.",
+        label(),
+        values,
+    )
+    return rows.with_columns(fault=adding("fault", pl.col("conflict") & pl.col("chosen"), sentence))
+
+
+def _doubted_by_corrections(rows: pl.DataFrame) -> pl.DataFrame:
+    """A correction that names another day or sample replaces nothing, but the result that it may mean is held."""
+    if not rows["status"].is_in(["corrected", "withdrawn"]).any():
+        return rows
+    doubted = pl.lit(False)
+    for key, changes in (
+        ("order", _CORRECTED | _WITHDRAWN),
+        ("result", _CORRECTED | _WITHDRAWN),
+        ("time", _CORRECTED),
+    ):
+        if is_used(rows, key):
+            # A correction that found its original is accounted for.
+            stray = changes & (pl.len().over(_TEST) == 1)
+            rows = rows.with_columns(stray.alias(f"stray_{key}"))
+            elsewhere = pl.col(f"stray_{key}").any().over("who", "analyte", key)
+            doubted |= pl.col(key).is_not_null() & elsewhere & ~(_CORRECTED | _WITHDRAWN)
+    sentence = pl.format(
+        "A correction or withdrawal filed under another day or sample may mean this {} result.", label()
+    )
+    return rows.with_columns(problem=adding("problem", doubted & pl.col("analyte").is_not_null(), sentence))
