@@ -1,0 +1,136 @@
+"""`thyrokit nodule`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from thyrokit.cli import common
+
+
+def _text(help: str, metavar: str = "TERM") -> Any:
+    return typer.Option(help=help, metavar=metavar)
+
+
+def _flag(help: str) -> Any:
+    return typer.Option(help=help)
+
+
+ModelOption = Annotated[Path | None, _text("A risk model that `thyrokit refit` wrote.", "FILE")]
+PrevalenceOption = Annotated[
+    float | None, _text("The share of cancers among your nodules, such as 0.05; it moves the risk.", "SHARE")
+]
+
+
+def command(
+    context: typer.Context,
+    files: Annotated[
+        list[Path] | None, typer.Argument(metavar="[FILE]...", help="Tables of nodules; - is standard input.")
+    ] = None,
+    report: Annotated[
+        list[Path] | None, _text("Read the findings from the text of a report.", "TEXTFILE")
+    ] = None,
+    size_mm: Annotated[str | None, _text("One diameter or three: 17, 17x12x10 or 1.7cm.", "SIZE")] = None,
+    composition: Annotated[str | None, _text("cystic, spongiform, mixed, almost_solid or solid.")] = None,
+    echogenicity: Annotated[
+        str | None, _text("anechoic, hyperechoic, isoechoic, hypoechoic or very_hypoechoic.")
+    ] = None,
+    shape: Annotated[str | None, _text("wider_than_tall or taller_than_wide.")] = None,
+    margin: Annotated[
+        list[str] | None, _text("smooth, ill_defined, lobulated, irregular or extrathyroidal_extension.")
+    ] = None,
+    foci: Annotated[
+        list[str] | None,
+        _text("none, or any of comet_tail, macrocalcification, rim_calcification, punctate."),
+    ] = None,
+    vascularity: Annotated[str | None, _text("intrinsic, perinodular or avascular.")] = None,
+    side: Annotated[str | None, _text("right, left or isthmus.")] = None,
+    age: Annotated[str | None, _text("The patient's age.", "YEARS")] = None,
+    dob: Annotated[str | None, _text("The date of birth, in place of the age.", "DATE")] = None,
+    sex: Annotated[str | None, _text("F or M.")] = None,
+    date: Annotated[str | None, _text("The date of this scan.", "DATE")] = None,
+    earlier_size_mm: Annotated[
+        str | None, _text("The size on an earlier scan, axes in like order.", "SIZE")
+    ] = None,
+    earlier_date: Annotated[str | None, _text("The date of that scan.", "DATE")] = None,
+    bethesda: Annotated[str | None, _text("This nodule's cytology, I to VI.", "CATEGORY")] = None,
+    suspicious_nodes: Annotated[bool | None, _flag("A suspicious lymph node in the neck.")] = None,
+    pet_avid: Annotated[bool | None, _flag("Focal uptake on PET.")] = None,
+    tsh_low: Annotated[bool | None, _flag("The TSH is low.")] = None,
+    high_risk_history: Annotated[bool | None, _flag("Such as neck irradiation or a cancer syndrome.")] = None,
+    eccentric_solid_part: Annotated[bool | None, _flag("In a mixed nodule; ATA uses it.")] = None,
+    rim_extrusion: Annotated[bool | None, _flag("Soft tissue through a calcified rim; ATA uses it.")] = None,
+    beside_trachea_or_nerve: Annotated[
+        bool | None, _flag("Or against the capsule; C-TIRADS uses it.")
+    ] = None,
+    multifocal: Annotated[bool | None, _flag("Several suspicious nodules; C-TIRADS uses it.")] = None,
+    stated_level: Annotated[str | None, _text("An ACR level to check against the findings.", "LEVEL")] = None,
+    id: Annotated[str | None, _text("A name for the nodule.", "TEXT")] = None,
+    patient: Annotated[str | None, _text("A name or number for the patient.", "TEXT")] = None,
+    exam: Annotated[str | None, _text("The examination's number.", "TEXT")] = None,
+    guideline: Annotated[str, _text("Whose advice to follow: acr, ai, eu, k, ata or c.", "KEY")] = "acr",
+    prevalence: PrevalenceOption = None,
+    threshold: Annotated[
+        float | None,
+        _text("A risk from which you would biopsy; its verdict is shown beside the advice.", "RISK"),
+    ] = None,
+    model: ModelOption = None,
+    liu: Annotated[
+        bool, typer.Option("--liu", help="Also show the probability of Liu et al. (2011).")
+    ] = False,
+    details: Annotated[bool, typer.Option("--details", help="Show each nodule of a table in full.")] = False,
+    output: common.OutputOption = None,
+    format: common.FormatOption = None,
+    map: common.MapOption = None,
+    date_order: common.DateOrderOption = None,
+    sheet: common.SheetOption = None,
+) -> None:
+    """Assess thyroid nodules under six guidelines, with a risk of cancer.
+
+    Give one nodule's findings as options, a table of nodules, or a report. A finding that was looked at and
+    cannot be determined is `undetermined`; one that is left out is never taken as normal.
+    """
+    from thyrokit.cli import nodule_text
+    from thyrokit.errors import InputError
+    from thyrokit.formats.sources import documents
+    from thyrokit.nodules.assess import Assessment, chained, report_row
+    from thyrokit.nodules.columns import FIELDS
+
+    chosen = common.choose_format(format, output)
+    given = {
+        name: value
+        for name, value in context.params.items()
+        if name in FIELDS and name != "report" and value not in (None, (), [])
+    }
+    if files and (given or report):
+        option = next(iter(given), "report").replace("_", "-")
+        raise InputError(f"--{option} cannot be used with a table. Make it a column of the table.")
+    if not (files or given or report):
+        raise InputError(
+            "Give findings (--size-mm 17 --composition solid ...), a table, or --report TEXTFILE. See --help."
+        )
+    inputs = documents(files or report or [])
+    common.refuse_overwriting(output, [*inputs, model])
+    typed = [{**given, **report_row(one, named=len(inputs) > 1)} for one in inputs if report]
+    assessments = [
+        Assessment(
+            source,
+            guideline,
+            prevalence=prevalence,
+            threshold=threshold,
+            model=model,
+            columns=common.parse_map(map, FIELDS),
+            date_order=date_order,
+            sheet=sheet,
+        )
+        for source in (inputs if files else [typed or [given]])
+    ]
+    for assessment in assessments if files else ():
+        common.tell(*(f"{assessment.table.name}: " * (len(assessments) > 1) + m for m in assessment.messages))
+    batches = chained(assessments)
+    if chosen == "text":
+        errors = nodule_text.write(batches, output, details=details or not files, liu=liu)
+    else:
+        total = sum(assessment.table.rows or 0 for assessment in assessments)
+        errors = common.write_results(batches, output, chosen, total=total, highlight=("advice", "biopsy"))
+    common.finish(errors)

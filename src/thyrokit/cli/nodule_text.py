@@ -1,0 +1,224 @@
+"""Records of nodules as text for people: a few in full, many as a list."""
+
+import math
+import sys
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import typer
+
+from thyrokit.cli import common
+from thyrokit.nodules import wording
+from thyrokit.nodules.findings import FINDINGS, FLAGS, label
+from thyrokit.nodules.guidelines import ADVICE_LABELS, guideline
+from thyrokit.nodules.sizes import written_size
+
+MOST_IN_FULL = 4
+_WIDTH = 100
+_COLOURS = {
+    "biopsy": "red",
+    "refer": "red",
+    "consider_biopsy": "yellow",
+    "follow_up": "cyan",
+    "none": "green",
+}
+
+Record = dict[str, Any]
+Line = tuple[str, str | None]  # text, and the colour in which it stands out
+
+
+def write(batches: Iterable[pl.DataFrame], output: Path | None, *, details: bool, liu: bool) -> int:
+    """Returns how many records are errors."""
+    rest = iter(batches)
+    first, counts = next(rest), Counter[str]()
+    details = details or len(first) <= MOST_IN_FULL
+    coloured = output is None and sys.stdout.isatty()
+    with common.output_stream(output) as stream:
+
+        def show(lines: Iterable[Line]) -> None:
+            if coloured:
+                for text, colour in lines:
+                    typer.secho(common.safe(text), fg=colour, bold=True if colour else None)
+            else:
+                stream.write(common.safe("".join(f"{text}\n" for text, _ in lines)).encode())
+
+        basis = None
+        for batch in chain([first], rest):
+            basis = basis or batch["risk_basis"].drop_nulls().first()
+            if details:
+                show(line for record in batch.iter_rows(named=True) for line in _in_full(record, liu))
+            else:
+                show(_listed(batch, liu))
+            counts.update(
+                map(_verdict, *(batch[name].to_list() for name in ("status", "advice", "advice_basis")))
+            )
+        if counts.total() != 1:
+            summary = ", ".join(f"{verdict} {count:,}" for verdict, count in counts.most_common())
+            show([(f"{counts.total():,} nodules{': ' * bool(counts)}{summary}.", None)])
+        if basis:
+            show(_wrapped(f"The risk is one {basis}. thyrokit has not been clinically validated.", indent=""))
+        if not details:
+            show([("Add --details to see each nodule in full.", None)])
+    return counts["error"]
+
+
+def _verdict(status: str, advice: str | None, basis: str | None) -> str:
+    if status != "ok":
+        return "error" if status == "error" else "no findings"
+    return ADVICE_LABELS[advice] if advice else "specialist review" if basis == "child" else "not settled"
+
+
+def _wrapped(text: str, colour: str | None = None, indent: str = "  ") -> list[Line]:
+    lines = textwrap.wrap(
+        text, _WIDTH, initial_indent=indent, subsequent_indent=indent + "  ", break_on_hyphens=False
+    )
+    return [(line, colour) for line in lines]
+
+
+def _cell(text: str | None) -> str:
+    return " ".join((text or "").split())
+
+
+def _in_full(record: Record, liu: bool) -> Iterator[Line]:
+    found = record["findings"]
+    name = f"Nodule {_cell(record['id'])}" + (
+        f" of patient {_cell(record['patient'])}" if record["patient"] else ""
+    )
+    size = found["diameters_mm"] and written_size(found["diameters_mm"])
+    where = ", ".join(filter(None, [found["side"] and label("side", found["side"]), size]))
+    yield (f"{name}: {where}" if where else name), "reset"
+    if record["status"] == "ok":
+        said = [wording.phrase(name, found[name]) for name in FINDINGS if found[name]]
+        yield from _wrapped(", ".join(said + [wording.finding_name(flag) for flag in FLAGS if found[flag]]))
+    yield "", None
+    for alert in record["alerts"]:
+        yield from _wrapped(f"ALERT: {alert}", "red")
+    verdict = _verdict(record["status"], record["advice"], record["advice_basis"]).upper()
+    if record["status"] != "ok":
+        for problem in record["problems"] or ["Nothing was given to assess."]:
+            yield from _wrapped(f"{verdict}: {problem}", "red")
+        yield "", None
+        return
+    rules = guideline(record["guideline"])
+    yield f"  {verdict}   {rules.name} {record['summary']}", _COLOURS.get(record["advice"], "magenta")
+    for text in (record["advice_text"], record["if_unsuspicious"], (record["growth"] or {}).get("text")):
+        yield from _wrapped(text or "")
+    for problem in record["problems"]:
+        yield from _wrapped(f"CHECK: {problem}", "yellow")
+    for part in (_risk(record, liu), _guidelines(record), _evidence(record), _notes(record)):
+        if lines := list(part):
+            yield from [("", None), *lines]
+    yield from [("", None), ("  For the report:", None), (record["paragraph"], None), ("", None)]
+
+
+def _risk(record: Record, liu: bool) -> Iterator[Line]:
+    if record["risk"] is None:
+        return
+    low, high = map(wording.percent, record["risk_interval"])
+    yield f"  Risk of cancer {wording.percent(record['risk'])} (95% interval {low} to {high})", "reset"
+    drivers = wording.drivers(record)
+    for verb, sign in (("raised", 1), ("lowered", -1)):
+        if said := [
+            f"{words} x{math.exp(log_odds):.2g}" for words, log_odds in drivers if sign * log_odds > 0
+        ]:
+            yield from _wrapped(f"Odds {verb} by: {', '.join(said)}")
+    if record["next_finding"] not in (None, "vascularity"):
+        yield (
+            f"  Most informative finding still to look for: {wording.finding_name(record['next_finding'])}",
+            None,
+        )
+    if record["threshold"]:
+        verdict = record["threshold_verdict"].replace("_", " ")
+        yield f"  By your threshold of {record['threshold'] * 100:g}%: {verdict}", None
+    if liu:
+        yield f"  Liu et al. 2011, as published: {wording.percent(record['liu_2011'])}", None
+
+
+def _guidelines(record: Record) -> Iterator[Line]:
+    rows = [("Guideline", "Category", "Points", "Stated risk", "Advice")]
+    for key, score in record["guidelines"].items():
+        rules = guideline(key)
+        category = (
+            rules.title(score["category"]) if score["category"] else rules.span(*score["category_range"])
+        )
+        points = " to ".join(map(str, score["points_range"] or [score["points"]])) if rules.points else ""
+        advice = " to ".join(ADVICE_LABELS[one] for one in score["advice_range"] or [score["advice"]] if one)
+        if score["advice"] == "follow_up":
+            advice = f"rescan {score['rescan']}"
+        elif score["advice"] == "none" and not rules.has_schedule:
+            advice += " (schedule not included)"
+        rows.append((rules.name, category, points, score["stated_risk"] or "", advice))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip(), None
+    if record["disagreement"]:
+        yield from _wrapped(f"They disagree. {record['disagreement']}")
+
+
+def _evidence(record: Record) -> Iterator[Line]:
+    words: dict[str, list[str]] = {}
+    for span in record["evidence"]:
+        words.setdefault(span["finding"].removesuffix("_mm").replace("_", " "), []).append(
+            f'"{_cell(span["text"])}"'
+        )
+    if words:
+        yield "  Read from the report:", None
+    for finding, quotes in words.items():
+        yield f"    {finding:<{max(map(len, words))}}  {', '.join(dict.fromkeys(quotes))}", None
+
+
+def _notes(record: Record) -> Iterator[Line]:
+    choices: dict[str, list[str]] = {}
+    for key, score in record["guidelines"].items():
+        for note in score["notes"]:
+            choices.setdefault(note, []).append(guideline(key).name)
+    for note in [
+        *record["notes"],
+        *(f"{', '.join(names)}, by thyrokit's judgement: {n}" for n, names in choices.items()),
+    ]:
+        yield from _wrapped(note)
+
+
+def _listed(batch: pl.DataFrame, liu: bool) -> Iterator[Line]:
+    if batch.is_empty():
+        return
+    rules = guideline(batch["guideline"][0])
+    score = batch["guidelines"].struct.field(rules.key).struct.unnest()
+    verdicts = list(map(_verdict, *(batch[name].to_list() for name in ("status", "advice", "advice_basis"))))
+    sizes = batch["findings"].struct.field("size_mm")
+    columns = {
+        "Nodule": list(map(_cell, batch["id"].to_list())),
+        "Patient": list(map(_cell, batch["patient"].to_list())),
+        "Size": [f"{size:g} mm" if size else "" for size in sizes.to_list()],
+        rules.name: score["category"]
+        .fill_null(score["category_range"].list.join(" to "))
+        .fill_null("")
+        .to_list(),
+        "Risk": [wording.percent(risk) if risk else "" for risk in batch["risk"].to_list()],
+        "Liu 2011": [wording.percent(risk) if risk else "" for risk in batch["liu_2011"].to_list()]
+        if liu
+        else [],
+        "Threshold": batch["threshold_verdict"].str.replace("_", " ").fill_null("").to_list(),
+        "Advice": verdicts,
+    }
+    columns = {title: cells for title, cells in columns.items() if any(cells)}
+    layout = "  ".join(f"{{:<{min(30, max(map(len, [title, *cells])))}}}" for title, cells in columns.items())
+    yield layout.format(*columns).rstrip(), "reset"
+    explained = pl.when(pl.col("advice").is_null() | (pl.col("advice_basis") != "guideline")).then(
+        "advice_text"
+    )
+    remarks = batch.select(pl.col("alerts", "problems").list.join("\0"), explained).iter_rows()
+    for cells, (alerts, problems, why) in zip(zip(*columns.values(), strict=True), remarks, strict=True):
+        yield layout.format(*cells).rstrip(), None
+        if alerts:
+            yield from ((f"    ALERT: {alert}", "red") for alert in alerts.split("\0"))
+        if why and not alerts:
+            yield f"    {why}", None
+        if problems:
+            yield from ((f"    CHECK: {_cell(problem)}", "yellow") for problem in problems.split("\0"))
+    yield "", None

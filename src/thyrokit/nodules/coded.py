@@ -1,0 +1,81 @@
+"""Columns of Python values with few distinct ones, so that plain clinical logic runs at the speed of arrays."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+
+@dataclass(frozen=True)
+class Coded:
+    """Row `i` holds `values[codes[i]]`."""
+
+    values: list[Any]
+    codes: np.ndarray
+
+    @classmethod
+    def of(cls, cells: Iterable[Hashable]) -> "Coded":
+        places: dict[Hashable, int] = {}
+        codes = [places.setdefault(cell, len(places)) for cell in cells]
+        return cls(list(places), np.array(codes, dtype=np.int32))
+
+    @classmethod
+    def of_array(cls, cells: np.ndarray) -> "Coded":
+        if len(cells) == 1:
+            return cls.constant(cells[0].item(), 1)
+        values, codes = np.unique(cells, return_inverse=True)
+        return cls(values.tolist(), codes.astype(np.int32))
+
+    @classmethod
+    def constant(cls, value: Any, rows: int) -> "Coded":
+        return cls([value], np.zeros(rows, dtype=np.int32))
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, row: int) -> Any:
+        return self.values[self.codes[row]]
+
+    def map(self, function: Callable[[Any], Hashable]) -> "Coded":
+        if len(self.values) == 1:
+            return Coded([function(self.values[0])], self.codes)
+        results = Coded.of(map(function, self.values))
+        return Coded(results.values, results.codes[self.codes])
+
+    def take(self, rows: np.ndarray) -> "Coded":
+        return Coded(self.values, self.codes[rows])
+
+    def part(self, rows: np.ndarray | slice) -> "Coded":
+        """Some rows, without the values that only other rows hold."""
+        used = Coded.of_array(self.codes[rows])
+        return Coded([self.values[code] for code in used.values], used.codes)
+
+    def array(self, function: Callable[[Any], Any], dtype: type = float) -> np.ndarray:
+        """`function` of each row. In a float array None becomes NaN."""
+        return np.array([function(value) for value in self.values], dtype=dtype)[self.codes]
+
+    def series(self, name: str, dtype: Any, function: Callable[[Any], Any] | None = None) -> pl.Series:
+        values = self.values if function is None else [function(value) for value in self.values]
+        distinct = pl.Series(name, values, dtype=dtype)
+        return distinct if len(values) == len(self) == 1 else distinct.gather(self.codes)
+
+    def to_list(self) -> list[Any]:
+        return [self.values[code] for code in self.codes.tolist()]
+
+
+def combine(function: Callable[..., Hashable], *columns: Coded) -> Coded:
+    """`function` of each row's values, called once for each distinct combination of them."""
+    varying = [column for column in columns if len(column.values) > 1]
+    if not varying:
+        return Coded([function(*(column.values[0] for column in columns))], columns[0].codes)
+    keys, span = np.zeros(len(columns[0]), dtype=np.int64), 1
+    for column in varying:
+        if span * len(column.values) >= 1 << 62:
+            keys, span = np.unique(keys, return_inverse=True)[1], len(keys)
+        keys = keys * len(column.values) + column.codes
+        span *= len(column.values)
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    results = Coded.of(map(function, *(column.take(first).to_list() for column in columns)))
+    return results.take(inverse)

@@ -1,0 +1,105 @@
+"""Turning each row that holds a report into one row for every nodule that the report describes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from thyrokit.errors import InputError
+from thyrokit.nodules.coded import Coded
+from thyrokit.nodules.findings import FINDINGS, FLAGS, VALUES, listed
+from thyrokit.nodules.reading import Nodules, Stated
+from thyrokit.nodules.report.nodule import ReportedNodule
+from thyrokit.nodules.report.read import read_report
+from thyrokit.nodules.sizes import possible_size
+
+_OF_PATIENT = ("suspicious_nodes", "tsh_low", "high_risk_history", "multifocal")
+_OF_NODULE = (
+    "size_mm", "earlier_size_mm", "side", "bethesda", *FINDINGS, *(f for f in FLAGS if f not in _OF_PATIENT)
+)  # fmt: skip
+_READ = (*_OF_NODULE, *_OF_PATIENT, "age", "sex")
+
+
+class Evidence(NamedTuple):
+    """The words behind a finding: `report[start:end]`."""
+
+    finding: str
+    start: int
+    end: int
+    text: str
+
+
+def with_reports(nodules: Nodules) -> Nodules:
+    """A value in a column of its own stands above the report's. `number` counts a report's nodules from 1."""
+    read = [_read(text) for text in nodules["report"].values]
+    rows, changes = [], []
+    for row, code in enumerate(nodules["report"].codes.tolist()):
+        for change in _changes(nodules, row, read[code]):
+            rows.append(row)
+            changes.append(change)
+    expanded = Nodules(
+        nodules.rows[rows], {n: column.take(np.array(rows)) for n, column in nodules.columns.items()}
+    )
+    for name in {name for change in changes for name in change}:
+        old = expanded[name].to_list() if name in expanded.columns else [None] * len(rows)
+        expanded.columns[name] = Coded.of(c.get(name, value) for c, value in zip(changes, old, strict=True))
+    return expanded
+
+
+def _read(text: str | None) -> list[ReportedNodule] | InputError | None:
+    try:
+        return None if text is None else read_report(text)
+    except InputError as error:
+        return error
+
+
+def _changes(
+    nodules: Nodules, row: int, found: list[ReportedNodule] | InputError | None
+) -> list[dict[str, Any]]:
+    if found is None:
+        return [{}]
+    if isinstance(found, InputError):
+        return [{"errors": (*nodules["errors"][row], str(found))}]
+    if not found:
+        return [{"warnings": (*nodules["warnings"][row], "No nodule was found in the report.")}]
+    typed = [name for name in _OF_NODULE if nodules[name][row] not in (None, False)]
+    if typed and len(found) > 1:
+        error = (
+            f"The report describes {len(found)} nodules, so it is unclear which has the {listed(typed)} given "
+            "beside it. Put that in the report's text, or give the findings without the report."
+        )
+        return [{"errors": (*nodules["errors"][row], error)}]
+    return [{"number": number, **_merged(nodules, row, one)} for number, one in enumerate(found, start=1)]
+
+
+def _merged(nodules: Nodules, row: int, reported: ReportedNodule) -> dict[str, Any]:
+    errors, warnings = list(nodules["errors"][row]), [*nodules["warnings"][row], *reported.problems]
+    change: dict[str, Any] = {}
+    for name in _READ:
+        value, typed = reported.findings.get(name), nodules[name][row]
+        if value is None:
+            continue
+        if name == "foci":
+            value = tuple(kind for kind in VALUES["foci"] if kind in value)
+        if typed is not None:
+            if typed != value and not (name.endswith("size_mm") and typed == (max(value),)):
+                warnings.append(
+                    f"The {name} given beside the report differs from the report's, and was used."
+                )
+                continue
+        elif name.endswith("size_mm"):
+            try:
+                possible_size(value)
+            except InputError as error:
+                errors.append(f"In the report: {error}")
+                continue
+        change[name] = value
+    if reported.stated_level or reported.stated_points is not None:
+        change["stated"] = Stated(reported.stated_system, reported.stated_level, reported.stated_points)
+    text = nodules["report"][row]
+    change["evidence"] = tuple(
+        Evidence(name, start, end, text[start:end])
+        for name, spans in reported.evidence.items()
+        if name in change or name not in _READ
+        for start, end in spans
+    )
+    return change | {"errors": tuple(errors), "warnings": tuple(warnings)}

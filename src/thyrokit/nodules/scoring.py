@@ -1,0 +1,260 @@
+"""Scoring under one guideline, with any findings missing.
+
+A guideline is evaluated once on the grid of every possible nodule. Each axis then gains one more place, "not
+stated", that holds the union of the outcomes along it, so a range of outcomes is a single look-up.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, lru_cache, reduce
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from thyrokit.nodules.coded import Coded, combine
+from thyrokit.nodules.findings import FOCI_SETS, SCORED, UNDETERMINED, UNSUSPICIOUS, VALUES
+from thyrokit.nodules.guidelines import ADVICE, NEAR, Condition, Guideline, Level, guidelines
+
+_AXES: dict[str, tuple[Any, ...]] = {
+    **{name: VALUES[name] for name in SCORED},
+    "foci": (*FOCI_SETS, (UNDETERMINED,)),
+    "eccentric_solid_part": (False, True),
+    "rim_extrusion": (False, True),
+}
+EXTRAS = tuple(_AXES)[len(SCORED) :]
+_PLACES = {name: {value: place for place, value in enumerate((*axis, None))} for name, axis in _AXES.items()}
+# What a finding that was not stated could turn out to be. Only a cyst is anechoic, and it scores nothing for it.
+_POSSIBLE = [
+    [
+        place
+        for place, value in enumerate(_AXES[name])
+        if value not in (UNDETERMINED, (UNDETERMINED,), "anechoic")
+    ]
+    for name in SCORED
+]
+_LOWEST_POINTS = -1
+
+Places = tuple[np.ndarray, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """What one guideline says of one nodule. `_score` makes each just once, so identity is equality."""
+
+    low: Level
+    high: Level
+    points_range: tuple[int, int] | None
+    advices: tuple[str, ...]  # every one that is possible, from the least
+    text: str
+    notes: tuple[str, ...]
+
+    @property
+    def category(self) -> str | None:
+        return self.low.category if self.low is self.high else None
+
+    @property
+    def advice(self) -> str | None:
+        return self.advices[0] if len(self.advices) == 1 else None
+
+
+def places(nodules: Mapping[str, Coded], unsuspicious: bool = False) -> Places:
+    """Each nodule's place on the grid. An extra finding that was not given counts as absent."""
+    blank = {**(UNSUSPICIOUS if unsuspicious else {}), **dict.fromkeys(EXTRAS, False)}
+    return tuple(
+        np.array([place[blank.get(name) if value is None else value] for value in nodules[name].values])[
+            nodules[name].codes
+        ]
+        for name, place in _PLACES.items()
+    )
+
+
+@cache
+def _limits() -> tuple[float, ...]:
+    levels = [level for rules in guidelines().values() for level in rules.levels]
+    limits = {
+        limit
+        for level in levels
+        for limit in (level.biopsy_mm, level.consider_mm, level.consider_near_mm, level.follow_mm)
+    }
+    return tuple(sorted(limit for limit in limits if limit))
+
+
+@cache
+def _bands() -> tuple[float, ...]:
+    """One size from each stretch in which no guideline's advice changes: the limits, and between them."""
+    edges = (0, *_limits())
+    return (*(size for low, high in pairwise(edges) for size in ((low + high) / 2, high)), edges[-1] + 1)
+
+
+def bands(nodules: Mapping[str, Coded]) -> Coded:
+    """For each nodule, the size that stands for all those which every guideline treats as it does its own."""
+    limits, sizes = _limits(), _bands()
+    return nodules["size_mm"].map(
+        lambda size: size and sizes[bisect_left(limits, max(size)) + bisect_right(limits, max(size))]
+    )
+
+
+def near(nodules: Mapping[str, Coded]) -> Coded:
+    """Whether each nodule is multifocal, or lies against the capsule, trachea or nerve."""
+    return combine(lambda *flags: any(flags), *(nodules[name] for name in NEAR))
+
+
+def scores(rules: Guideline, at: Places, bands: Coded, near: Coded) -> Coded:
+    """A `Score` for each nodule."""
+    found = Coded.of_array(_table(rules)[at])
+    return combine(lambda found, size, near: _score(rules, found, size, near), found, bands, near)
+
+
+def _along(name: str, values: list[Any]) -> np.ndarray:
+    return np.array(values).reshape([-1 if axis == name else 1 for axis in _AXES])
+
+
+def _holds(condition: Condition, blank: bool = False) -> np.ndarray:
+    """Where on the grid a condition holds; with `blank`, the grid has its places for "not stated" too."""
+
+    def has(name: str, wanted: list[Any]) -> np.ndarray:
+        found = [any(one in wanted for one in (v if name == "foci" else (v,))) for v in _AXES[name]]
+        return _along(name, found + [False] * (blank and name in SCORED))
+
+    tests = [has(*entry) for entry in condition.all.items()]
+    if condition.any:
+        tests.append(reduce(np.logical_or, (has(*entry) for entry in condition.any.items())))
+    return reduce(np.logical_and, tests, np.array(True))
+
+
+@cache
+def _outcomes(rules: Guideline) -> np.ndarray:
+    """For each complete nodule, the place of its level or, where points are added, of its total."""
+    if rules.points:
+        found: Any = sum(_along(name, [rules.points_for(name, v) for v in _AXES[name]]) for name in SCORED)
+        for exception in rules.exceptions:
+            changed = found + exception.add if exception.total is None else exception.total
+            found = np.where(_holds(exception), changed, found)
+        found = found - _LOWEST_POINTS
+    else:
+        categories = [level.category for level in rules.levels]
+        found = 0
+        for rule in reversed(rules.rules):
+            found = np.where(_holds(rule), categories.index(rule.category), found)
+    shape = [len(axis) if name in SCORED else 1 for name, axis in _AXES.items()]
+    return np.broadcast_to(found, np.broadcast_shapes(found.shape, shape))
+
+
+def _level(rules: Guideline, outcome: int) -> Level:
+    return rules.level_of_points(outcome + _LOWEST_POINTS) if rules.points else rules.levels[outcome]
+
+
+def _with_blanks(bits: np.ndarray, skip: int | None = None) -> np.ndarray:
+    for axis, possible in enumerate(_POSSIBLE):
+        if axis != skip:
+            union = np.bitwise_or.reduce(bits.take(possible, axis), axis, keepdims=True)
+            bits = np.concatenate([bits, union], axis)
+    return bits
+
+
+def _whole(table: np.ndarray) -> np.ndarray:
+    return np.broadcast_to(table, (*table.shape[: len(SCORED)], *(2 for _ in EXTRAS)))
+
+
+@cache
+def _table(rules: Guideline) -> np.ndarray:
+    """Bits 0-31: the outcomes that are possible. Higher bits: the choices of ours that apply."""
+    table = _with_blanks(1 << _outcomes(rules).astype(np.int64))
+    for number, choice in enumerate(rules.choices):
+        table = table | _holds(choice, blank=True).astype(np.int64) << (32 + number)
+    return _whole(table)
+
+
+@cache  # bounded by the grid
+def _score(rules: Guideline, found: int, size: float | None, near: bool) -> Score:
+    outcomes = [outcome for outcome in range(32) if found >> outcome & 1]
+    levels = _levels(rules, found & 0xFFFFFFFF)
+    sizes = _bands() if size is None else (size,)
+    possible = {(level.advice(one, near), level.category): level for level in levels for one in sizes}
+    advices = tuple(advice for advice in ADVICE if any(advice == one for one, _ in possible))
+    low, high = levels[0], levels[-1]
+    notes = [choice.text for number, choice in enumerate(rules.choices) if found >> (32 + number) & 1]
+    if low is high and low.judgement:
+        notes.append(low.judgement)
+    if low is high and rules.at_limit_note and size is not None and size == low.biopsy_mm:
+        notes.append(rules.at_limit_note)
+    if len(advices) == 1:
+        text = high.wording(advices[0])  # of several schedules, the closest
+        if low is high and advices == ("follow_up",) and low.when_followed:
+            text += f" {low.when_followed}"
+    elif low is high:
+        text = f"Depends on the size: {low.limits}."
+    else:
+        text = f"Not settled: from {_SHORT[advices[0]]} to {_SHORT[advices[-1]]}."
+    points = (outcomes[0] + _LOWEST_POINTS, outcomes[-1] + _LOWEST_POINTS) if rules.points else None
+    return _interned(low, high, points, advices, text, tuple(notes))
+
+
+_SHORT = {
+    "none": "no biopsy",
+    "follow_up": "follow-up",
+    "consider_biopsy": "optional biopsy",
+    "biopsy": "biopsy",
+}
+_interned = cache(Score)
+
+
+@cache
+def _levels(rules: Guideline, outcomes: int) -> list[Level]:
+    found = [_level(rules, outcome) for outcome in range(32) if outcomes >> outcome & 1]
+    return [level for level in rules.levels if level in found]
+
+
+def deciding(rules: Guideline, at: Places, bands: Coded, near: Coded, open_rows: np.ndarray) -> Coded:
+    """For each open row: the blanks that could change the advice, and those of them that would alone settle it."""
+    bits = np.zeros(len(bands), dtype=np.int64)
+    if open_rows.any():
+        cases = combine(lambda *case: case, bands, near)
+        for code in np.unique(cases.codes[open_rows]).tolist():
+            rows = open_rows & (cases.codes == code)
+            bits[rows] = _deciding_table(rules, *cases.values[code])[tuple(axis[rows] for axis in at)]
+    names = (*SCORED, "size_mm")
+
+    def unpack(bits: int) -> tuple[tuple[str, ...], ...]:
+        return tuple(
+            tuple(name for n, name in enumerate(names) if bits >> (n + shift) & 1) for shift in (0, 8)
+        )
+
+    return Coded.of_array(bits).map(unpack)
+
+
+def _several(bits: np.ndarray) -> np.ndarray:
+    return (bits & (bits - 1)) != 0
+
+
+@lru_cache(maxsize=64)
+def _deciding_table(rules: Guideline, size: float | None, near: bool) -> np.ndarray:
+    """Bit n: finding n, if blank, could change the advice. Bit 8 + n: knowing it would settle the advice."""
+    outcomes = _outcomes(rules)
+    levels = [_level(rules, outcome) for outcome in range(outcomes.min(), outcomes.max() + 1)]
+    by_size = [
+        np.array([1 << ADVICE.index(level.advice(one, near)) for level in levels], np.uint8)[
+            outcomes - outcomes.min()
+        ]
+        for one in (_bands() if size is None else (size,))
+    ]
+    union = _with_blanks(reduce(np.bitwise_or, by_size))
+    table = np.zeros(union.shape, dtype=np.uint16)
+    for axis, possible in enumerate(_POSSIBLE):
+        varies = reduce(
+            np.logical_or,
+            (
+                _several(np.bitwise_or.reduce(bits.take(possible, axis), axis, keepdims=True))
+                for bits in by_size
+            ),
+        )
+        settles = ~_several(union.take(possible, axis)).any(axis, keepdims=True)
+        blank = (slice(None),) * axis + (slice(-1, None),)
+        table[blank] |= (_with_blanks(varies, skip=axis) << axis | settles << (8 + axis)).astype(np.uint16)
+    if size is None:
+        varies = _with_blanks(_several(reduce(np.bitwise_or, by_size)))
+        settles = ~reduce(np.logical_or, (_several(_with_blanks(bits)) for bits in by_size))
+        table |= (varies << len(SCORED) | settles << (8 + len(SCORED))).astype(np.uint16)
+    return _whole(table)

@@ -1,0 +1,166 @@
+"""Sentences about a nodule: its description, its category, cautions, and the paragraph to paste."""
+
+from typing import Any
+
+from thyrokit.nodules.findings import SCORED, UNDETERMINED, UNSUSPICIOUS, label, listed
+from thyrokit.nodules.guidelines import ADVICE_LABELS, KEYS, Guideline, guideline
+from thyrokit.nodules.plan import ALERTS
+from thyrokit.nodules.reading import Stated
+from thyrokit.nodules.scoring import Score
+from thyrokit.nodules.sizes import Diameters, written_size
+
+ADULT_ASSUMED = "No age was given: adult assumed."
+
+
+def finding_name(name: str) -> str:
+    return label(name).lower()
+
+
+def phrase(name: str, value: Any) -> str:
+    """One finding as it is said in a report."""
+    if name == "foci" and UNDETERMINED not in value:
+        return listed([label(name, kind) for kind in value])
+    if value == UNDETERMINED or name == "foci":
+        return f"{finding_name(name)} cannot be determined"
+    return label(name, value) + " margin" * (name == "margin" and value != "extrathyroidal_extension")
+
+
+def heading(side: str | None, size: Diameters | None) -> str:
+    place = f"{label('side', side).capitalize()} nodule" if side else "Thyroid nodule"
+    return f"{place}, {written_size(size)}" if size else place
+
+
+def description(*phrases: str | None) -> str:
+    """What follows the heading, from the phrase or None of each of FINDINGS."""
+    said = ", ".join(filter(None, phrases))
+    blank = [finding_name(name) for name, said in zip(SCORED, phrases, strict=False) if not said]
+    return (f": {said}." if said else ".") + (f" Not stated: {listed(blank)}." if blank else "")
+
+
+def points(low: int, high: int) -> str:
+    return f"{low} to {high} points" if low != high else f"{low} point{'s' * (abs(low) != 1)}"
+
+
+def category(rules: Guideline, score: Score) -> str:
+    """Such as "TR4, moderately suspicious (5 points)" or "TR3 to TR5 (3 to 9 points)"."""
+    words = (
+        rules.title(score.category) if score.category else rules.span(score.low.category, score.high.category)
+    )
+    return f"{words} ({points(*score.points_range)})" if score.points_range else words
+
+
+def open_advice(text: str, missing: tuple[str, ...], settled_by: tuple[str, ...]) -> str:
+    if settled_by:
+        return f"{text} Stating the {listed([finding_name(name) for name in settled_by], 'or the')} would settle it."
+    return (
+        f"{text} It depends on the {listed([finding_name(name) for name in missing])}." if missing else text
+    )
+
+
+def if_unsuspicious(rules: Guideline, score: Score, blanks: tuple[str, ...]) -> str:
+    assumed = "; ".join(phrase(name, UNSUSPICIOUS[name]) for name in blanks)
+    return f"If what is not stated is unsuspicious ({assumed}): {category(rules, score)}. {score.text}"
+
+
+def conclusion(
+    rules: Guideline, summary: str | None, advice: str | None, alerts: tuple[str, ...]
+) -> str | None:
+    """The end of the paragraph to paste. The risk stays out of it, as it has not been clinically validated."""
+    if summary is None:
+        return None
+    said = [ALERTS[key].text for key in alerts if key != "child"]
+    return " ".join([f" {rules.name}: {summary}.", *said, f"Recommendation: {advice}"])
+
+
+def not_in_risk(bethesda: str | None, nodes: bool | None, pet: bool | None) -> str | None:
+    left = [
+        name for name, given in (("cytology", bethesda), ("lymph node", nodes), ("PET uptake", pet)) if given
+    ]
+    return f"The risk is from the nodule's appearance, and leaves out the {listed(left)}." if left else None
+
+
+def benign_cytology(bethesda: str | None, ata_pattern: str | None) -> str | None:
+    if bethesda == "II" and ata_pattern == "high":
+        return (
+            "The cytology is benign but the appearance is highly suspicious: consider repeating the biopsy."
+        )
+    return None
+
+
+def tiny(size_mm: float | None, from_report: bool) -> str | None:
+    if size_mm is not None and size_mm < 5 and not from_report:
+        return f"The size was read as {size_mm:g} mm. If centimetres were meant, write {size_mm:g} cm."
+    return None
+
+
+def disagreement(*advices: str | None) -> str | None:
+    """Where the guidelines whose advice is settled differ on biopsy."""
+    camps: dict[str, list[str]] = {"biopsy": [], "consider_biopsy": [], "none": []}
+    for key, advice in zip(KEYS, advices, strict=True):
+        if advice:
+            camps.get(advice, camps["none"]).append(guideline(key).name)
+    said = [
+        f"{ADVICE_LABELS[advice].capitalize()}: {', '.join(names)}."
+        for advice, names in camps.items()
+        if names
+    ]
+    return " ".join(said) if len(said) > 1 else None
+
+
+def second_look(*findings: Any) -> str | None:
+    """A warning for the five findings where they do not go together."""
+    composition, echogenicity = findings[:2]
+    if echogenicity == "anechoic" and composition in ("mixed", "almost_solid", "solid"):
+        return "Only a cyst is anechoic. Give the echogenicity of the solid part: it could raise the level."
+    if composition in ("cystic", "spongiform"):
+        scored = [
+            phrase(name, value)
+            for name, value in zip(SCORED[2:], findings[2:], strict=True)
+            if value and guideline("acr").points_for(name, value)
+        ]
+        if scored:
+            return (
+                f"A {composition} nodule scores no ACR points, so this was not counted: {', '.join(scored)}. "
+                "Take a second look at the composition."
+            )
+    return None
+
+
+def check_stated(stated: Stated | None, *scores: Score) -> tuple[bool | None, str | None]:
+    """Whether the findings support a report's own level (None: they leave it open), and a sentence if not."""
+    if stated is None or (stated.system or "acr") not in KEYS:
+        return None, None
+    rules, score = guideline(stated.system or "acr"), scores[KEYS.index(stated.system or "acr")]
+    categories = [level.category for level in rules.levels]
+    level = stated.level if stated.level in categories or not stated.level else f"TR{stated.level}"
+    if stated.level and level not in categories:
+        return None, f"The stated level, {stated.level}, is not one of {rules.name}, and was not checked."
+    possible = categories[categories.index(score.low.category) : categories.index(score.high.category) + 1]
+    low, high = score.points_range or (0, 0)
+    if level and level not in possible:
+        said = rules.span(level, level)
+    elif stated.points is not None and score.points_range and not low <= stated.points <= high:
+        said = points(stated.points, stated.points)
+    else:
+        return (True if score.category else None), None
+    return (
+        False,
+        f"The report states {said}, but under {rules.name} its findings give {category(rules, score)}.",
+    )
+
+
+def percent(risk: float) -> str:
+    """A risk with no more digits than it deserves, and never 0% or 100%."""
+    if not 0.001 <= risk <= 0.99:
+        return "under 0.1%" if risk < 0.5 else "over 99%"
+    return f"{risk:.1%}" if risk < 0.0295 else f"{risk:.0%}"
+
+
+def drivers(record: dict[str, Any], at_least: float = 0.15) -> list[tuple[str, float]]:
+    """What moves a record's risk, in words with the log-odds of each, strongest first."""
+    findings, found = record["findings"], []
+    for name, log_odds in (record["contributions"] or {}).items():
+        if log_odds is not None and abs(log_odds) >= at_least:
+            words = f"age {findings[name]:g}" if name == "age" else phrase(name, findings[name])
+            found.append((words, log_odds))
+    return sorted(found, key=lambda driver: -abs(driver[1]))
