@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Pairs = Mapping[str, tuple[ArrayLike, ArrayLike]]
-_MOST_POINTS = 400
+_MOST_POINTS = 1000
 _UNIT = (-0.02, 1.02)
 
 
@@ -32,7 +32,9 @@ def roc_plot(
     """
     curves = {name: _thin(*roc.roc_curve(*pair)) for name, pair in scores.items()}
     smooth, marks = fitted or {}, points or {}
-    names = [name if fitted else f"{name} ({roc.auc(*pair):.3f})" for name, pair in scores.items()]
+    areas = {name: roc.auc(*pair) for name, pair in scores.items()}
+    names = [name if fitted else f"{name} ({area:.3f})" for name, area in areas.items()]
+    crowded = len(areas) > 1 and all(area > 0.97 for area in areas.values()) and not (marks or smooth)
 
     def draw(figure: "Figure") -> None:
         axes = _unit_square(figure, "1 − specificity", "Sensitivity")
@@ -45,6 +47,12 @@ def roc_plot(
         for number, point in enumerate(marks.values()):
             style = {"marker": MARKERS[number % len(MARKERS)], "color": colour(number // len(MARKERS) - 1)}
             handles += axes.plot(*point, **style, linestyle="", markerfacecolor="white", markersize=6)
+        if crowded:  # the curves differ only in the corner, so it is drawn again, larger
+            corner = axes.inset_axes((0.3, 0.1, 0.66, 0.66), xlim=(-0.002, 0.1), ylim=(0.9, 1.002))
+            corner.set(xticks=(0, 0.05, 0.1), yticks=(0.9, 0.95, 1))
+            corner.spines[:].set_visible(True)
+            for number, curve in enumerate(curves.values()):
+                corner.plot(*curve, **stroke(number))
         _legend(axes, handles, [*names, *marks])
 
     series: dict[str, Any] = curves | {f"{name}, fitted": curve for name, curve in smooth.items()}
@@ -181,7 +189,8 @@ def bar_plot(
                 axes.hlines(y, *ends[series], color=INK, linewidth=1)
             for length, end, height in zip(lengths, np.fmax(ends[series][1], lengths), y, strict=True):
                 if np.isfinite(length):
-                    axes.text(max(end, 0), height, f" {length:{format}}", va="center", fontsize=8)
+                    at, text = (max(end, 0), height), f"{length:{format}}".replace("-", "−")
+                    axes.annotate(text, at, (5, 0), textcoords="offset points", va="center", size=8)
         if line is not None:
             axes.axvline(line, color=INK, linewidth=0.9, linestyle="--")
         axes.set_yticks(range(len(names)), [label(name) for name in names])

@@ -28,7 +28,7 @@ _SHARES = (0.04, 0.1, 0.25, 0.5)
 
 @dataclass(frozen=True)
 class Ann:
-    """Both files end to end. `X` is in ordinary units, `published` as the papers had it; `split` is theirs."""
+    """Both files end to end. `X` is in ordinary units; `published` and `split` are the papers'."""
 
     X: np.ndarray
     published: np.ndarray

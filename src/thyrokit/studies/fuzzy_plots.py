@@ -103,7 +103,7 @@ def diagram(
         }
     )
     caption = (
-        f"{len(drawn)} of the {len(names)} inputs are drawn. Each membership is raised to the power of its hedge, "
-        "and a rule multiplies them."
+        f"{len(drawn)} of the {len(names)} inputs are drawn. Each membership is raised to the power of its "
+        "hedge, and a rule multiplies them."
     )
     return Plot(title, data, draw, (7.8, 0.8 + 0.33 * len(drawn) * count), caption)

@@ -61,7 +61,7 @@ def run(progress: Progress = quiet) -> Study:
     rows = [over_seeds(measure, None, values, spec) for measure, values, spec in figures]
     notes = [
         f"Medians over {len(SEEDS)} stratified splits into {len(splits[0].train):,} training and "
-        f"{len(splits[0].test):,} test panels. The paper's pipeline z-scores, keeps the features whose hedges "
+        f"{len(splits[0].test):,} test panels. The paper's pipeline z-scores, keeps features whose hedges "
         "sum to more than 0.5, and trains one rule a class on them. Beside it, the numbers of rules and "
         "features are chosen by folds of the training rows. Our copy of the paper lacks its accuracy, so "
         "there is no published figure to show.",

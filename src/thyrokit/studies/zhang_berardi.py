@@ -40,7 +40,7 @@ def run(progress: Progress = quiet) -> Study:
     network = outcomes[_NETWORK][0]
     test = ann.split.test
     notes = [
-        f"A {ann.X.shape[1]}-{network.model.hidden}-3 network at thyrokit's defaults, which scale the inputs "
+        f"A {ann.X.shape[1]}-{network.model.hidden}-3 network at our defaults, which scale the inputs "
         f"and add a little weight decay. Figures are medians over {len(SEEDS)} seeds. Training is the "
         f"{len(ann.split.train):,} panels of 1985 and test the {len(test):,} of 1986. In cross-validation the "
         f"small test is the held-out quarter; the large test is all {len(ann.y):,} rows, so it includes the "
@@ -154,9 +154,10 @@ def _variants(outcomes: Outcomes, names: list[str]) -> list[Block]:
     rises = np.array([selector.scores_ for selector in selectors])
     order = np.argsort(-np.median(rises, axis=0))
     usually = np.mean([selector.get_support() for selector in selectors], axis=0) > 0.5
+    kept = ", ".join(names[j] for j in order if usually[j])
     caption = (
-        f"Sizes, columns and the stack's weights are all chosen by folds of the training rows. The size chosen "
-        f"is {search.hidden_} hidden nodes. Most seeds keep {', '.join(names[j] for j in order if usually[j])}."
+        "Sizes, columns and the stack's weights are all chosen by folds of the training rows. The size "
+        f"chosen is {search.hidden_} hidden nodes. Most seeds keep {kept}."
     )
     validation = pl.DataFrame(search.validation_)
     return [

@@ -1,0 +1,79 @@
+"""`thyrokit reproduce`."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from thyrokit.cli.common import OutputOption, choose_format, tell, write_text
+from thyrokit.errors import InputError
+
+
+def command(
+    names: Annotated[
+        list[str],
+        typer.Argument(metavar="STUDY...", help="zhang-berardi, parodkar-dessai, akbas, liu, garvan or all."),
+    ],
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", metavar="DIR", help="Also write report.html, with plots, and its data here."),
+    ] = None,
+    format: Annotated[str | None, typer.Option("--format", metavar="FORMAT", help="text or json.")] = None,
+    output: OutputOption = None,
+) -> None:
+    """Run a paper's experiments again, and print its figures beside ours."""
+    from thyrokit.evaluation.report import make_folder
+    from thyrokit.evaluation.text import as_text
+    from thyrokit.studies.reproduce import as_record, chosen, reproduce, write_studies
+
+    names, format = chosen(names), choose_format(format, output, ("text", "json"))
+    if out:
+        make_folder(out)
+    if output and not output.resolve().parent.is_dir():
+        raise InputError(f"Cannot write {output}: its folder does not exist.")
+    studies = []
+    for name in names:
+        try:
+            with _progress(name) as progress:
+                studies.append(reproduce(name, progress))
+        except InputError as error:  # one study's missing data should not cost the others
+            tell(f"Error: {name}: {error}")
+    if not studies:
+        raise typer.Exit(2)
+    if out:
+        tell(f"Wrote {write_studies(out, studies)}")
+    if format == "json":
+        write_text(json.dumps(as_record(studies), indent=2), output)
+    else:
+        write_text(as_text([study.section() for study in studies]), output)
+    if len(studies) < len(names):
+        raise typer.Exit(1)
+
+
+@contextmanager
+def _progress(name: str) -> Iterator[Callable[[int, int, str], None]]:
+    """A bar in a terminal; elsewhere, a line at each quarter."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn(f"{name:<15}"), BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
+    bar = Progress(*columns, console=Console(stderr=True), transient=True)
+    task, quarters = bar.add_task("", total=None), set()
+
+    def show(done: int, total: int, what: str) -> None:
+        bar.update(task, completed=done, total=total, description=what)
+        if not sys.stderr.isatty() and (quarter := 4 * done // total) not in quarters:
+            quarters.add(quarter)
+            tell(f"{name}: {done} of {total}, {what}")
+
+    try:
+        if sys.stderr.isatty():
+            bar.start()
+        yield show
+    finally:
+        if sys.stderr.isatty():
+            bar.stop()

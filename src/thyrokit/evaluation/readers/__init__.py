@@ -1,0 +1,1 @@
+"""A reader study: a table of ratings and findings is read, analysed and presented."""
