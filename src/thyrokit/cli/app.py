@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from thyrokit import InputError, __version__
 
@@ -20,6 +20,23 @@ _PLAIN: dict[str, Any] = {
     "rich_markup_mode": None,
     "pretty_exceptions_enable": False,
 }
+_ANSWERS = {"yes": 0, "y": 0, "true": 0, "1": 0, "no": 1, "n": 1, "false": 1, "0": 1}
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Also take `--pregnant yes` and `--pregnant=no`, as one would write them in a table."""
+        pairs = {one.opts[0]: (one.opts[0], *one.secondary_opts) for one in self.params if one.secondary_opts}
+        plain: list[str] = []
+        for word in args:
+            name, _, answer = word.partition("=")
+            if name in pairs and answer.lower() in _ANSWERS:
+                plain.append(pairs[name][_ANSWERS[answer.lower()]])
+            elif plain and plain[-1] in pairs and word.lower() in _ANSWERS:
+                plain[-1] = pairs[plain[-1]][_ANSWERS[word.lower()]]
+            else:
+                plain.append(word)
+        return super().parse_args(ctx, plain)
 
 
 class _Commands(TyperGroup):
@@ -30,7 +47,8 @@ class _Commands(TyperGroup):
         if cmd_name not in COMMANDS:
             return None
         single = typer.Typer(**_PLAIN)
-        single.command(cmd_name)(import_module(f"thyrokit.cli.{cmd_name.replace('-', '_')}").command)
+        module = import_module(f"thyrokit.cli.{cmd_name.replace('-', '_')}")
+        single.command(cmd_name, cls=_Command)(module.command)
         return typer.main.get_command(single)
 
     def invoke(self, ctx: Any) -> Any:

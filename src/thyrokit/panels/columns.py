@@ -27,6 +27,7 @@ _CONTEXT = re.compile(
     r"pregnan|trimester|gestation|amiodaron|lithium|biotin|heparin|imazole|thiouracil|antithyroid|pituitar"
     r"|radioiodine|thyroidectomy|thyroid (ca|med|drug|treat|surg)|synthroid|\bbirth|\bage\b"
 )
+_REPEATED = ("dob", "assay", "specimen", "gestation_weeks", "weeks_on_dose", "tsh_target")
 _RANKED = ("id", "patient", "collected")
 
 
@@ -51,6 +52,12 @@ class Layout:
     @property
     def tests(self) -> list[str]:
         return [name for name in analytes() if name in self.fields]
+
+    @property
+    def kept(self) -> list[str]:
+        """The columns that the output repeats: all that no field of the record stands for."""
+        repeated = [self.fields[name].header for name in _REPEATED if name in self.fields]
+        return [*self.carried, *self.notes, *repeated]
 
     def meanings(self) -> dict[str, str]:
         """Each recognised heading and its field."""

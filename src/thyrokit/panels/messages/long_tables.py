@@ -18,7 +18,6 @@ from thyrokit.panels.shipped import shipped
 LONG_FIELDS = tuple(shipped("long")["columns"])
 CARRIED = "carried:"  # before the heading of a column that goes into the panel as it is
 _DOUBTFUL_MARK = r"[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1,250: only the whole column can say what it is
-_OWN_NAMES = ("patient", "sex", "specimen", "pregnant", "gestation_weeks", "age", "dob")
 
 
 @cache
@@ -123,11 +122,7 @@ def long_rows(table: Table, layout: LongLayout, source: int, order: Order) -> It
             cell = pl.col(column.header)
             if column.unit and field == "age":
                 cell = pl.when(cell.str.contains(r"^[\d.,]+$")).then(cell + f" {column.unit}").otherwise(cell)
-            name = (
-                field
-                if field in _OWN_NAMES and not (column.unit and field != "age")
-                else CARRIED + column.header
-            )
+            name = CARRIED + column.header if column.unit and field != "age" else field
             cells[name] = cell if field == "patient" else pl.when(sound).then(cell)
         cells |= {CARRIED + header: pl.col(header) for header in about.carried}
         for name, headers in (
@@ -153,7 +148,7 @@ def long_rows(table: Table, layout: LongLayout, source: int, order: Order) -> It
         if "status" in fields:
             written = batch[fields["status"]]
             rows = rows.with_columns(
-                by_distinct(written, _status, {"status": pl.String, "problem": pl.String})
+                by_distinct(written, read_status, {"status": pl.String, "problem": pl.String})
             )
         for name in ("patient", "sample", "order"):  # "NULL" and "unknown" are nobody's number
             if name in cells:
@@ -163,7 +158,7 @@ def long_rows(table: Table, layout: LongLayout, source: int, order: Order) -> It
         yield rows.with_columns(value=pl.when(pl.col("fault").is_null()).then("value"))
 
 
-def _status(cell: str) -> tuple[str | None, str | None]:
+def read_status(cell: str) -> tuple[str | None, str | None]:
     if squashed(cell) in _statuses():
         return _statuses()[squashed(cell)], None
     return (None, None) if is_blank(cell) else ("unknown", f"The status {cell[:40]!r} is not understood.")

@@ -1,0 +1,145 @@
+"""`thyrokit interpret`."""
+
+import inspect
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from thyrokit.cli import common
+from thyrokit.errors import InputError
+from thyrokit.panels.analytes import IGNORE, analytes
+from thyrokit.panels.columns import all_fields, yes_no_fields
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from thyrokit.panels.interpret import Interpretation
+
+LabOption = Annotated[
+    str | None,
+    typer.Option(metavar="NAME|FILE", help="Your assay (roche, abbott, siemens, beckman) or settings file."),
+]
+UnitsOption = Annotated[
+    str | None, typer.Option(metavar="si|conventional", help="The units of results that come with none.")
+]
+_REPLIES = ("hl7", "fhir")
+_HELP = {
+    "tsh": "Such as 6.8 or '<0.01'. Every result also takes --NAME-unit, and --NAME-range or -low and -high.",
+    "ft4": "Free T4 with its unit, such as '11 pmol/L'.",
+    "ft4_range": "The interval printed with it, such as 12-22.",
+    "age": "In years, or such as '3 days' or 6m.",
+    "sex": "F or M.",
+    "notes": "The request's clinical details, such as 'on thyroxine'.",
+    "gestation_weeks": "Weeks of pregnancy.",
+    "weeks_on_dose": "Weeks since thyroid hormone was started or changed.",
+    "tsh_target": "After thyroid cancer: the highest TSH aimed for, or a range.",
+}
+
+
+def command(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[FILE]...", help="Tables, HL7 or FHIR files, or folders; - is standard input."
+        ),
+    ] = None,
+    lab: LabOption = None,
+    units: UnitsOption = None,
+    output: common.OutputOption = None,
+    format: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="text (for people), csv, tsv, jsonl, json, parquet, xlsx, hl7 or fhir."
+        ),
+    ] = None,
+    map: common.MapOption = None,
+    date_order: common.DateOrderOption = None,
+    sheet: common.SheetOption = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Name the rules that fired and what moved the opinion.")
+    ] = False,
+    indices: Annotated[bool, typer.Option("--indices", help="Add the SPINA and TSH indices.")] = False,
+    everything: Annotated[
+        bool,
+        typer.Option("--all", help="Show every report of a file, not only the first that need a person."),
+    ] = False,
+    **panel: str | bool | None,
+) -> None:
+    """Interpret thyroid function tests: pattern, comment, next step, urgency and a second opinion.
+
+    Give one panel as options, or files of panels. Every column of a table is an option too.
+    """
+    from thyrokit.formats.sources import documents
+    from thyrokit.panels.interpret import Interpretation
+
+    chosen = common.choose_format(format, output, (*common.RECORD_FORMATS, *_REPLIES))
+    given = {name: value for name, value in panel.items() if value is not None}
+    if files and given:
+        option = next(iter(given)).replace("_", "-")
+        raise InputError(f"--{option} cannot be used with a file. Make it a column, or use --lab or --units.")
+    if not files and not given.keys() & analytes().keys():
+        raise InputError("Give a result (--tsh 6.8 --ft4 '11 pmol/L'), a file, or - for standard input.")
+    inputs = documents(files or [])
+    common.refuse_overwriting(output, [*inputs, (lab and Path(lab).is_file() and lab) or None])
+    run = Interpretation(
+        inputs or given,
+        lab=lab,
+        units=units,
+        columns=common.parse_map(map, (*all_fields(), IGNORE)),
+        date_order=date_order,
+        sheet=sheet,
+        explain=explain,
+        indices=indices,
+    )
+    said = len(run.messages)
+    if files:
+        common.tell(*run.messages)
+    if chosen == "text":
+        from thyrokit.cli import panel_text
+
+        errors = panel_text.write(common.with_progress(run.batches(), run.rows), output, explain, everything)
+    elif chosen in _REPLIES:
+        errors = _reply(run, chosen, output)
+    elif chosen == "xlsx":
+        from thyrokit.panels.worklist import worklist
+
+        errors = common.write_results(
+            worklist(run), output, chosen, total=run.rows, highlight=("urgency", "urgent")
+        )
+    else:
+        errors = common.write_results(
+            run.batches(flat=chosen in ("csv", "tsv")), output, chosen, total=run.rows
+        )
+    common.tell(*run.messages[said:])
+    common.finish(errors)
+
+
+def _reply(run: "Interpretation", format: str, output: Path | None) -> int:
+    from thyrokit.panels.messages.replies import write_fhir, write_hl7
+
+    errors = 0
+
+    def counted() -> Iterator["pl.DataFrame"]:
+        nonlocal errors
+        for batch in common.with_progress(run.batches(), run.rows):
+            errors += int((batch["status"] == "error").sum())
+            yield batch
+
+    with common.output_stream(output) as stream:
+        (write_hl7 if format == "hl7" else write_fhir)(counted(), stream, run.inputs.from_messages)
+    return errors
+
+
+def _panel_option(name: str) -> inspect.Parameter:
+    kind: Any = bool | None if name in yes_no_fields() else str | None
+    label = analytes()[name].label if name in analytes() else ""
+    help = _HELP.get(name, label and f"{label[0].upper()}{label[1:]}.")
+    option = typer.Option(None, help=help, metavar="" if name in yes_no_fields() else "TEXT", hidden=not help)
+    option.hidden &= name not in yes_no_fields()
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=kind)
+
+
+*_fixed, _ = inspect.signature(command).parameters.values()
+command.__signature__ = inspect.Signature([*_fixed, *(_panel_option(name) for name in all_fields())])  # type: ignore[attr-defined]

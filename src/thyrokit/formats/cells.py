@@ -1,0 +1,51 @@
+"""What the cell parsers share: the words for "no result", and running a parser over a column."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import polars as pl
+
+FEW = 200  # up to this many cells, a Python loop is quicker than starting Polars' engine
+
+NO_RESULT = re.compile(
+    r"[-–—_.?*/\s]*|[(\[]?(?:nan|nat|<na>|#?n/?a|n\.a|null|none|\\n|missing|unknown|pending|in progress"
+    r"|awaited|to follow|tnp|qns|cancell?ed|ha?emoly[sz]ed|insufficient(?: sample| specimen)?"
+    r"|no (?:result|sample|specimen)|see (?:notes?|comments?|below|report)"
+    r"|not (?:done|tested|measured|performed|requested|available|applicable|known|stated|recorded|given)"
+    r")\.?[)\]]?",
+    re.IGNORECASE,
+)
+
+
+def is_blank(cell: str) -> bool:
+    """Whether a cell says only that there is no value: "pending", "NaN", "___", "see note" and the like."""
+    return NO_RESULT.fullmatch(cell) is not None
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    return cells if cells.dtype == pl.String else cells.cast(pl.String)
+
+
+def by_distinct(
+    cells: pl.Series, parse: Callable[[str], tuple[Any, ...]], schema: Mapping[str, Any]
+) -> pl.DataFrame:
+    """A row of `parse(cell)` for each cell, called once per distinct cell. A null gives a row of nulls."""
+    cells = as_text(cells)
+    if len(cells) <= FEW:
+        texts = cells.to_list()
+        parsed = {text: parse(text) for text in dict.fromkeys(texts) if text is not None}
+        nothing = (None,) * len(schema)
+        return _frame([parsed.get(text, nothing) for text in texts], schema)
+    distinct = cells.drop_nulls().unique()
+    if distinct.is_empty():
+        return pl.DataFrame(schema=schema).clear(len(cells))
+    places = cells.cast(pl.Enum(distinct)).to_physical()
+    return _frame([parse(text) for text in distinct.to_list()], schema).select(pl.all().gather(places))
+
+
+def _frame(rows: list[tuple[Any, ...]], schema: Mapping[str, Any]) -> pl.DataFrame:
+    columns = zip(*rows, strict=True) if rows else [()] * len(schema)
+    return pl.DataFrame(
+        [pl.Series(name, list(column), schema[name]) for name, column in zip(schema, columns, strict=True)]
+    )

@@ -1,0 +1,48 @@
+"""Put a comment together: what was found and what it fits, what else bears on it, and what to do."""
+
+from collections.abc import Iterable, Sequence
+
+from thyrokit.panels.analytes import T3_TESTS, T4_TESTS, analytes
+from thyrokit.panels.facts import CENSORED, NO_CHILD_BAND
+from thyrokit.panels.intervals import HIGH, LOW
+
+
+def compose(opening: str, results: str, context: Sequence[str], steps: Sequence[str]) -> str:
+    parts = (opening.replace("{results}", results), "; ".join(context), "; ".join(steps))
+    return " ".join(part[0].upper() + part[1:] + "." * (part[-1] not in ".!?") for part in parts if part)
+
+
+def listed(items: Iterable[str]) -> str | None:
+    return ";".join(dict.fromkeys(item.replace(";", ",") for item in items)) or None
+
+
+def results_in_words(*codes: int) -> str:
+    """The flags as a clause, from each group's flags, test and doubt, then suppression and blood spot."""
+    *groups, suppressed, blood_spot = codes
+    said: dict[str, list[str]] = {}
+    for place, names in enumerate((("tsh",), T4_TESTS, T3_TESTS)):
+        flags, test, doubt = groups[3 * place : 3 * place + 3]
+        if flags:
+            words = ["low", "normal", "high" if place else "raised"]
+            if blood_spot:
+                words = ["below the cut-off", "within the cut-off", "above the cut-off"]
+            elif not place and suppressed and flags == LOW:
+                words[0] = "suppressed"
+            state = " or ".join(word for bit, word in enumerate(words) if flags >> bit & 1)
+            if doubt == NO_CHILD_BAND:
+                state = f"{state} (no child's interval is available)"
+            elif doubt == CENSORED:
+                state = f"{state} (the report does not settle which)"
+            elif " or " in state:
+                state = (
+                    "assay-dependent" if flags & LOW and flags & HIGH else f"{state} depending on the assay"
+                )
+            said.setdefault(state, []).append(analytes()[names[test]].label)
+    clauses = [f"{_and(labels)} {'are' if labels[1:] else 'is'} {state}" for state, labels in said.items()]
+    if len(clauses) == 2 and " and " in "".join(clauses):
+        return ", while ".join(clauses)
+    return _and(clauses) if clauses else "no result could be judged"
+
+
+def _and(items: Sequence[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if items[1:] else items[0]

@@ -1,0 +1,216 @@
+"""Who each panel is from, when it was taken, and what the request says."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from thyrokit.formats.cells import by_distinct, is_blank
+from thyrokit.formats.numbers import parse_intervals, parse_yes_no, read_number
+from thyrokit.panels.columns import yes_no_fields
+from thyrokit.panels.lab import ASSAYS, Lab
+from thyrokit.panels.sheet import WORDS, Sheet, floats, given
+
+OLDEST = 125
+ANY_ASSAY = -1
+_DAYS = {"y": 365.25, "m": 365.25 / 12, "w": 7, "d": 1, "h": 1 / 24}
+_SPAN = r"(\d+(?:[.,]\d+)?) *(y(?:ears?|rs?|/?o)?|m(?:onths?|ths?|os?)?|w(?:eeks?|ks?)?|d(?:ays?)?|h(?:ours?|rs?)?)\b"
+_SEXES = {
+    **dict.fromkeys(("f", "female", "woman", "w", "girl", "weiblich", "femme"), "F"),
+    **dict.fromkeys(("m", "male", "man", "boy", "männlich", "homme"), "M"),
+    **dict.fromkeys(("u", "o", "x", "a", "n", "i", "d", "other", "indeterminate", "intersex", "non-binary")),
+}
+_PLATFORMS = (
+    r"roche|cobas|elecsys",
+    r"abbott|architect|alinity",
+    r"siemens|centaur|atellica|advia",
+    r"beckman|dxi|access|unicel",
+)
+_OTHER_PLATFORMS = (
+    r"vitros|ortho|immulite|dimension|vista|tosoh|mindray|snibe|maglumi|vidas|liaison|lumipulse"
+)
+_NUMBER = {"value": pl.Float64, "problem": pl.String}
+
+
+@dataclass
+class Context:
+    """Arrays with a place for each panel. NaN is not known, and a yes-or-no answer is 1, 0 or NaN."""
+
+    unknown: np.ndarray
+    assay: np.ndarray  # a place in ASSAYS, or ANY_ASSAY
+    blood_spot: np.ndarray
+    values: dict[str, np.ndarray] = field(default_factory=dict)
+    columns: dict[str, pl.Series] = field(default_factory=dict)  # patient, collected, dob, sex, context_words
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.values.get(name, self.unknown)
+
+    def column(self, name: str) -> pl.Series:
+        if name in self.columns:
+            return self.columns[name].alias(name)
+        dtype = pl.Datetime("us") if name in ("collected", "dob") else pl.String()
+        return pl.Series(name, dtype=dtype).clear(len(self.unknown))
+
+
+def read_context(sheet: Sheet, lab: Lab) -> Context:
+    who = Context(np.full(sheet.height, np.nan), _assay(sheet, lab), np.zeros(sheet.height, bool))
+    if (cells := sheet.cells("specimen")) is not None:
+        who.blood_spot = cells.str.contains(r"(?i)spot|\bdbs\b|guthrie|heel").fill_null(False).to_numpy()
+    if (cells := sheet.cells("patient")) is not None:
+        who.columns["patient"] = cells
+    if (cells := sheet.cells("sex")) is not None:
+        parsed = by_distinct(cells, _sex, {"value": pl.String, "problem": pl.String})
+        sheet.report_parsed(parsed, cells.name, "write F or M", error=False)
+        who.columns["sex"] = parsed["value"]
+    for name in ("collected", "dob"):
+        if (cells := sheet.cells(name)) is not None:
+            parsed = sheet.table.dates(cells, lab.date_order)  # type: ignore[arg-type]
+            sheet.report_parsed(parsed, cells.name, "write it like 2026-03-31")
+            who.columns[name] = parsed["value"]
+    _read_age(sheet, who)
+    for name in yes_no_fields():
+        if (cells := sheet.cells(name)) is not None:
+            parsed = parse_yes_no(cells)
+            sheet.report_parsed(parsed, cells.name, "write yes or no, or leave it empty")
+            who.values[name] = floats(parsed["value"])
+    for name, most in (("gestation_weeks", 45), ("weeks_on_dose", 6000)):
+        if (cells := sheet.cells(name)) is not None:
+            parsed = _spans(sheet, name, cells, "w", most)
+            sheet.report_parsed(parsed, cells.name, "write a number of weeks")
+            who.values[name] = floats(parsed["value"])
+    if (cells := sheet.cells("tsh_target")) is not None:
+        parsed = by_distinct(cells, _target, {"low": pl.Float64, "high": pl.Float64, "problem": pl.String})
+        sheet.report_parsed(parsed, cells.name, "write the highest TSH aimed for, or a range such as 0.1-0.5")
+        who.values |= {"target_low": floats(parsed["low"]), "target_high": floats(parsed["high"])}
+    _read_notes(sheet, who)
+    _reconcile(sheet, who)
+    return who
+
+
+def _assay(sheet: Sheet, lab: Lab) -> np.ndarray:
+    usual = ASSAYS.index(lab.assay) if lab.assay else ANY_ASSAY
+    cells = sheet.cells("assay")
+    if cells is None:
+        return np.full(sheet.height, usual)
+
+    def place(text: str) -> tuple[int]:
+        if re.search(_OTHER_PLATFORMS, text, re.I):
+            return (ANY_ASSAY,)
+        return (next((i for i, names in enumerate(_PLATFORMS) if re.search(names, text, re.I)), usual),)
+
+    return by_distinct(cells, place, {"assay": pl.Int64})["assay"].fill_null(usual).to_numpy()
+
+
+def _sex(text: str) -> tuple[str | None, str | None]:
+    known = text.lower() in _SEXES or is_blank(text)
+    return _SEXES.get(text.lower()), None if known else "is not a sex that thyrokit knows"
+
+
+def _target(text: str) -> tuple[Any, ...]:
+    value, comparator, unit, _, _ = read_number(text)
+    if value is not None and value > 0 and unit is None and comparator in (None, "<", "<="):
+        return None, value, None
+    low, high, _, _ = parse_intervals(pl.Series([text])).row(0)
+    return low, high, None if high or is_blank(text) else "cannot be read as a target"
+
+
+def _spans(sheet: Sheet, name: str, cells: pl.Series, unit: str, most: float) -> pl.DataFrame:
+    written = (sheet.layout.fields[name].unit or unit)[0].lower()
+    return by_distinct(cells, partial(_span, written=written, unit=unit, most=most), _NUMBER)
+
+
+def _span(text: str, written: str, unit: str, most: float) -> tuple[float | None, str | None]:
+    """A length of time in `unit`: "54", "3 days", "6m", "1y 6m", "89+", or "12+3" and "12/40" weeks."""
+    text = re.sub(r"(?<=[a-z])(?=\d)", " ", text[:80].lower()).removesuffix(" old").removesuffix("/40")
+    value, comparator, rest, _, _ = read_number(text.removesuffix("+"), "both")
+    if value is not None and not rest and (comparator is None or (comparator[0] == ">" and value >= 18)):
+        days = value * _DAYS[written]
+    elif weeks := unit == "w" and re.fullmatch(r"(\d+) *\+ *([0-6])", text):
+        days = 7 * int(weeks[1]) + int(weeks[2])
+    elif (parts := re.findall(_SPAN, text)) and not re.sub(_SPAN, "", text).strip(" ,"):
+        days = sum(float(count.replace(",", ".")) * _DAYS[name[0]] for count, name in parts)
+        written = parts[-1][1][0]
+    else:
+        return None, None if is_blank(text) else "cannot be read"
+    if not 0 <= days <= most * _DAYS[unit]:
+        return None, "is impossible"
+    # Only a bare 0 years stays exactly 0, which could be any age up to a year.
+    return (max(days, 0.04) if unit == "y" and written != "y" else days) / _DAYS[unit], None
+
+
+def _read_age(sheet: Sheet, who: Context) -> None:
+    age = who.unknown
+    if (cells := sheet.cells("age")) is not None:
+        parsed = _spans(sheet, "age", cells, "y", OLDEST)
+        sheet.report_parsed(parsed, cells.name, "write an age in years, or like '3 days' or '6m'")
+        age = floats(parsed["value"])
+    if "dob" in who.columns:
+        header, undated = sheet.layout.fields["dob"].header, ~given(who.column("collected"))
+        when = who.column("collected").fill_null(datetime.now())
+        years = floats(when - who.columns["dob"]) / (86_400e6 * _DAYS["y"])
+        born = who.columns["dob"].dt
+        birthday = (
+            ((when.dt.month() == born.month()) & (when.dt.day() == born.day())).fill_null(False).to_numpy()
+        )
+        years = np.where(birthday & (years > 0.5), np.maximum(years, np.round(years)), years)
+        impossible = (years < -1 / 365) | (years > OLDEST)
+        sheet.report(
+            impossible, "gives an impossible age at the sample; check both dates", header, error=False
+        )
+        sheet.report(~undated & (np.abs(years - age) > 2), "does not fit the age given", header, error=False)
+        usable = ~impossible & ~np.isnan(years) & ~(undated & ~np.isnan(age))
+        age = np.where(usable, np.maximum(years, 1e-4), age)
+    if cells is not None:
+        advice = "could be any age under a year; write it like '3 days' or '6m'"
+        sheet.report(age == 0, advice, cells.name, error=False)
+    who.values["age"] = age
+
+
+def _read_notes(sheet: Sheet, who: Context) -> None:
+    """Fill in from the request notes what no column says. A column that says otherwise wins."""
+    used = [sheet.batch[WORDS]] if WORDS in sheet.batch else []
+    notes = [cells for header in sheet.layout.notes if (cells := sheet.column(header)) is not None]
+    if notes:
+        from thyrokit.panels.notes import read_notes
+
+        said = read_notes(_joined(notes, ". "))
+        for answers in said.drop("words", "unsure").iter_columns():
+            if answers.count():
+                name, noted = answers.name, floats(answers)
+                if name in yes_no_fields():
+                    why = f"has notes that contradict its column {name}, which was used"
+                    sheet.report(np.abs(noted - who[name]) == 1, why, error=False)
+                who.values[name] = np.where(np.isnan(who[name]), noted, who[name])
+        if said["unsure"].count():
+            why = "has notes that leave a medicine or a pregnancy in doubt: " + said["unsure"]
+            sheet.report(given(said["unsure"]), why, error=False)
+        used.append(said["words"])
+    if used:
+        who.columns["context_words"] = _joined(used, "; ")
+
+
+def _joined(columns: list[pl.Series], separator: str) -> pl.Series:
+    if len(columns) == 1:
+        return columns[0]
+    text = pl.concat_str(map(pl.lit, columns), separator=separator, ignore_nulls=True)
+    return pl.select(pl.when(text != "").then(text)).to_series()
+
+
+def _reconcile(sheet: Sheet, who: Context) -> None:
+    if "query_on_thyroxine" in who.values:
+        doubted = (who["query_on_thyroxine"] == 1) & (who["on_levothyroxine"] != 1)
+        who.values["on_levothyroxine"] = np.where(doubted, np.nan, who["on_levothyroxine"])
+    if "gestation_weeks" in who.values:
+        counted = (who["gestation_weeks"] > 0) & ~(who["age"] < 10) & ~who.blood_spot  # a baby's is at birth
+        sheet.report(counted & (who["pregnant"] == 0), "has a gestation but is not pregnant", error=False)
+        who.values["pregnant"] = np.where(counted & np.isnan(who["pregnant"]), 1, who["pregnant"])
+        who.values["gestation_weeks"] = np.where(counted, who["gestation_weeks"], np.nan)
+    if "sex" in who.columns and (pregnant := who["pregnant"] == 1).any():
+        male = who.columns["sex"].eq_missing("M").to_numpy()
+        sheet.report(
+            pregnant & male, "is given as male and pregnant; pregnancy limits were used", error=False
+        )

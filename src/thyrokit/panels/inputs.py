@@ -1,0 +1,129 @@
+"""Open whatever was given as wide tables, and say how their columns were understood."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from thyrokit.errors import InputError
+from thyrokit.formats.sources import Document, documents
+from thyrokit.formats.tables import Table, read_table
+from thyrokit.panels.analytes import IGNORE, local_meaning
+from thyrokit.panels.columns import Layout, read_header, read_target, recognise
+from thyrokit.panels.lab import Lab
+from thyrokit.panels.messages.read import (
+    LONG_FIELDS,
+    Panels,
+    is_long,
+    long_header,
+    message_format,
+    read_panels,
+)
+
+
+@dataclass
+class Inputs:
+    tables: list[tuple[Table, Layout]] = field(default_factory=list)
+    from_messages: Panels | None = None  # what a reply needs
+    messages: list[str] = field(default_factory=list)
+
+
+def open_inputs(source: Any, lab: Lab, columns: Mapping[str, str], sheet: str | None) -> Inputs:
+    """Wide tables stay apart. Long tables and messages become one more, since corrections cross files."""
+    for meaning in columns.values():
+        if meaning not in (IGNORE, *LONG_FIELDS):
+            read_target(meaning)
+    local = {
+        **columns,
+        **{header: to for header, to in lab.columns.items() if not local_meaning(header, columns)},
+    }
+    wide = {header: to for header, to in local.items() if to not in LONG_FIELDS or _is_wide(to)}
+
+    def known(header: str) -> bool:
+        return bool(local_meaning(header, local) or read_header(header)) or long_header(header)
+
+    inputs, long, place = Inputs(), [], 0
+    sources = _sources(source)
+    headers: set[str] = set()
+    for one in sources:
+        table = None
+        if not (isinstance(one, Document) and message_format(one)):
+            table = read_table(one, known=known, sheet=sheet)
+            inputs.messages += table.messages
+            headers.update(table.columns)
+        if table is None or is_long(table, local):
+            place = place if long else len(inputs.tables)
+            long.append(table or one)
+        else:
+            layout = _layout(table, wide)
+            if not layout.tests and (table.columns or len(sources) > 1):
+                raise InputError(
+                    f"{table.name} has no column of thyroid results among {_names(table.columns)}. "
+                    'Name one with --map, such as --map "Result 1=tsh".'
+                )
+            inputs.tables.append((table, layout))
+            inputs.messages += _described(table, layout)
+    for header in columns:
+        if headers and not any(local_meaning(found, {header: IGNORE}) for found in headers):
+            raise InputError(
+                f"--map names {header!r}, which is not one of the columns: {_names(sorted(headers))}."
+            )
+    if long:
+        inputs.from_messages = found = read_panels(
+            long, tests=lab.codes, columns=local, date_order=lab.date_order
+        )
+        layout = _layout(found.table, {})
+        layout.doubtful.clear()
+        inputs.tables.insert(place, (found.table, layout))
+        inputs.messages += found.messages
+    inputs.messages = list(dict.fromkeys(inputs.messages))
+    return inputs
+
+
+def _is_wide(meaning: str) -> bool:
+    return read_header(meaning) is not None
+
+
+def _sources(source: Any) -> list[Any]:
+    files = str | os.PathLike | Document
+    if isinstance(source, bytes):
+        return [Document("the input", source)]
+    if isinstance(source, files):
+        return documents(source)
+    if isinstance(source, list | tuple) and source and all(isinstance(one, files) for one in source):
+        return documents(source)
+    if isinstance(source, Mapping) and "resourceType" in source:
+        import json
+
+        return [Document("the input", json.dumps(source, default=str).encode())]
+    return [source]
+
+
+def _layout(table: Table, local: Mapping[str, str]) -> Layout:
+    return recognise([name for name in table.columns if not name.startswith("__")], local)
+
+
+def _names(headers: list[str]) -> str:
+    return ", ".join(header[:60] for header in headers[:40]) + ", ..." * (len(headers) > 40)
+
+
+def _described(table: Table, layout: Layout) -> list[str]:
+    meanings = layout.meanings()
+    found = [
+        header if meanings[header] == header else f"{header} as {meanings[header]}"
+        for header in table.columns
+        if header in meanings
+    ]
+    lines = [f"Columns read: {', '.join(found)}."] if found else []
+    if layout.carried:
+        lines.append(f"Columns only carried through: {_names(layout.carried)}.")
+    if layout.passed_over:
+        lines.append(
+            f"There is no rule for {_names(layout.passed_over)}, so the comments do not allow for it."
+        )
+    for header in layout.doubtful:
+        lines.append(
+            f"Warning: column {header!r} looks clinical but was not understood, so reports with a value in it "
+            f'are held for review. Use --map "{header}=FIELD" or --map "{header}=ignore".'
+        )
+    return lines

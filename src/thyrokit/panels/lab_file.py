@@ -1,0 +1,214 @@
+"""Read and check a laboratory's TOML file, and write a starter."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from thyrokit.errors import InputError
+from thyrokit.formats.sources import documents
+from thyrokit.panels.analytes import HORMONES, IGNORE, analytes
+from thyrokit.panels.columns import read_target
+from thyrokit.panels.lab import ASSAYS, Lab, load_lab, system_units
+from thyrokit.panels.messages.read import LONG_FIELDS
+from thyrokit.panels.rules import shipped_rules
+from thyrokit.panels.shipped import shipped
+
+VERSION = 1
+MAX_BYTES = 1 << 20
+
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
+Text = Annotated[str, Field(min_length=1, max_length=1000)]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class _Interval(_Strict):
+    unit: str
+    low: Amount | None = None
+    high: Amount | None = None
+    children: list[tuple[Amount, Amount, Amount]] | None = None
+    trimesters: Annotated[list[tuple[Amount, Amount]], Field(min_length=3, max_length=3)] | None = None
+    source: str | None = None
+
+
+class _Wording(_Strict):
+    says: Text | None = None
+    steps: list[Text] | None = None
+
+
+class _File(_Strict):
+    version: int = VERSION
+    assay: str | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    units: dict[str, str] = {}
+    intervals: dict[str, _Interval] = {}
+    columns: dict[str, str] = {}
+    codes: dict[str, str] = {}
+    limits: dict[str, Amount] = {}
+    wording: dict[str, dict[str, _Wording]] = {}
+
+
+class _BadKey(Exception):
+    """The key at fault, and what is wrong with it."""
+
+
+def read_lab_file(path: str | os.PathLike[str]) -> Lab:
+    name = Path(path).name
+    if os.path.getsize(path) > MAX_BYTES:
+        raise InputError(f"{name} is over {MAX_BYTES >> 20} MiB, the limit for a laboratory file.")
+    try:
+        content = tomllib.loads(documents(path)[0].text())
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{name} is not valid TOML: {error}.") from error
+    try:
+        if isinstance(content.get("version"), int) and content["version"] > VERSION:
+            raise _BadKey("version", f"this thyrokit reads up to version {VERSION}; upgrade it")
+        return _checked(_File.model_validate(content))
+    except ValidationError as error:
+        first = error.errors()[0]
+        why = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"].lower()
+        raise InputError(f"{name}, key {'.'.join(map(str, first['loc']))}: {why}.") from error
+    except _BadKey as error:
+        raise InputError(f"{name}, key {error.args[0]}: {error.args[1].rstrip('.')}.") from error
+
+
+def _one_of(key: str, given: str, known: Collection[str]) -> None:
+    if given not in known:
+        near = known if len(known) <= 12 else difflib.get_close_matches(given, known, cutoff=0.3)
+        raise _BadKey(key, f"{given!r} is not known; try {', '.join(near)}")
+
+
+def _factor(key: str, test: str, unit: str) -> float:
+    _one_of(key, test, analytes())
+    analyte = analytes()[test]
+    factor = analyte.factor(unit)
+    if factor is None:
+        raise _BadKey(key, f"{unit!r} is not a unit of {analyte.label}; use {', '.join(analyte.factors)}")
+    return factor
+
+
+def _checked(file: _File) -> Lab:
+    if file.assay:
+        _one_of("assay", file.assay.lower(), ASSAYS)
+    for test, unit in file.units.items():
+        _factor(f"units.{test}", test, unit)
+    for test, interval in file.intervals.items():
+        _check_interval(f"intervals.{test}", test, interval)
+    for header, meaning in file.columns.items():
+        try:
+            if meaning not in (IGNORE, *LONG_FIELDS):
+                read_target(meaning)
+        except InputError as error:
+            raise _BadKey(f"columns.{header}", str(error)) from error
+    for code, test in file.codes.items():
+        _one_of(f"codes.{code}", test, (*analytes(), IGNORE))
+    for limit in file.limits:
+        _one_of(f"limits.{limit}", limit, shipped("facts")["limits"])
+    wording = {
+        f"{section}.{rule}": words for section, rules in file.wording.items() for rule, words in rules.items()
+    }
+    for rule, words in wording.items():
+        _check_wording(rule, words)
+    return Lab(
+        assay=file.assay and file.assay.lower(),
+        units=file.units,
+        intervals={test: interval.model_dump(exclude_none=True) for test, interval in file.intervals.items()},
+        columns=file.columns,
+        codes=file.codes,
+        limits=file.limits,
+        wording={rule: words.model_dump(exclude_none=True) for rule, words in wording.items()},
+        date_order=file.date_order,
+    )
+
+
+def _check_interval(key: str, test: str, interval: _Interval) -> None:
+    factor = _factor(key, test, interval.unit)
+    if test in HORMONES and (interval.low is None) != (interval.high is None):
+        raise _BadKey(f"{key}.{'low' if interval.low is None else 'high'}", "give both limits")
+    ages = [band[0] for band in interval.children or ()]
+    if ages != sorted(set(ages)):
+        raise _BadKey(f"{key}.children", "list the bands from youngest to oldest")
+    bands = [("high", (interval.low or 0, interval.high))] if interval.high is not None else []
+    bands += [("children", band[1:]) for band in interval.children or ()]
+    bands += [("trimesters", band) for band in interval.trimesters or ()]
+    least, most = analytes()[test].upper_limits
+    for part, (low, high) in bands:
+        if low >= high:
+            raise _BadKey(f"{key}.{part}", f"the upper limit {high:g} is not above the lower limit {low:g}")
+        if not least <= high * factor <= most:
+            raise _BadKey(f"{key}.{part}", f"{high:g} is no likely limit in {interval.unit}; check the unit")
+
+
+def _check_wording(name: str, words: _Wording) -> None:
+    rules = {rule.id: rule for rule in shipped_rules()}
+    _one_of(f"wording.{name}", name, rules)
+    opens = rules[name].section in ("treatment", "pattern")
+    if words.steps is not None and not opens:
+        raise _BadKey(f"wording.{name}.steps", "only treatment and pattern rules have steps")
+    for part, texts in (("says", [words.says or ""]), ("steps", words.steps or [])):
+        blanks = {*shipped("facts")["limits"]}
+        if part == "says":
+            blanks |= {"results"} if opens else {"earlier"} if rules[name].topic == "history" else set()
+        for blank in re.findall(r"\{([^{}]*)\}", " ".join(texts)):
+            _one_of(f"wording.{name}.{part}", blank, blanks)
+
+
+def starter(assay: str | None = None, units: str | None = None) -> str:
+    """A laboratory file to edit. Only what was asked for is set; every other setting is a comment."""
+    if assay and assay.lower() not in ASSAYS:
+        raise InputError(f"--assay must be one of {', '.join(ASSAYS)}, not {assay!r}.")
+    assay = load_lab(assay).assay
+    example = shipped("intervals")[assay or "roche"]
+    lines = [
+        "# Laboratory settings for thyrokit. Remove the # from a line to use it.",
+        f"version = {VERSION}",
+        "",
+        f"# The assay whose intervals fill in for those not given below: {', '.join(ASSAYS)}.",
+        f'{"" if assay else "# "}assay = "{assay or "roche"}"',
+        '# date_order = "dmy"',
+        "",
+        "# The unit of a result that comes without one.",
+        "[units]",
+        *(
+            f'{"" if units else "# "}{test} = "{unit}"'
+            for test, unit in system_units(units or "si").items()
+            if not analytes()[test].always
+        ),
+        "",
+        "# Your own intervals. One sent with a result comes first.",
+    ]
+    for test in ("tsh", "ft4", "ft3"):
+        unit, low, high = (example[test][key] for key in ("unit", "low", "high"))
+        lines += [f"# [intervals.{test}]", f'# unit = "{unit}"', f"# low = {low}", f"# high = {high}", ""]
+    lines += [
+        "# [intervals.tpo]",
+        '# unit = "kIU/L"',
+        "# high = 34",
+        "",
+        "# Your export's headings, and your codes in long tables and messages.",
+        "[columns]",
+        '# "Result 2" = "ft4 (pmol/L)"',
+        '# "Old TSH" = "ignore"',
+        "",
+        "[codes]",
+        '# "B1234" = "tsh"',
+        "",
+        "[limits]",
+        *(
+            f"# {name} = {limit['value']}  # {limit['means']}"
+            for name, limit in shipped("facts")["limits"].items()
+        ),
+        "",
+        "# Your own words for any rule; a record's `rules` names those that fired.",
+        "# [wording.steps.same_day]",
+        '# says = "telephone the duty biochemist today"',
+    ]
+    return "\n".join(lines) + "\n"
