@@ -1,4 +1,4 @@
-"""Rows sorted into bins and kept compressed in memory, so that a large table can be worked on a bin at a time."""
+"""Rows sorted into bins and kept compressed in memory, so that a large table is worked a bin at a time."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ class Bins:
         if self._packed:
             self._pack()
             for number in sorted(self._packed):
-                yield pl.concat(map(pl.read_parquet, self._packed[number]), how="diagonal", rechunk=True)
+                yield pl.concat(map(pl.read_ipc, self._packed[number]), how="diagonal", rechunk=True)
         elif self.rows:
             yield pl.concat(self._loose, how="diagonal", rechunk=True)
 
@@ -39,5 +39,5 @@ class Bins:
         frame, self._loose = pl.concat(self._loose, how="diagonal").with_columns(self._key), []
         for (number,), part in frame.partition_by("__bin", as_dict=True, include_key=False).items():
             packed = BytesIO()
-            part.write_parquet(packed, compression="lz4", statistics=False)
+            part.write_ipc(packed, compression="lz4")
             self._packed[number].append(packed.getvalue())

@@ -42,6 +42,7 @@ class FhirReader:
         self._store = Store(self._is_needed)
         self._reports: dict[Found, Found] = {}  # an Observation's DiagnosticReport
         self._charts: dict[object, Chart] = defaultdict(Chart)
+        self._unnamed: dict[object, int] = {}
         self._people: dict[tuple[Scope, str | None], _Who] = {}
 
     def add(self, stream: BinaryIO, name: str, source: int) -> None:
@@ -140,6 +141,7 @@ class FhirReader:
                 row.value, row.unit, row.status = value, unit, status
                 row.interval, row.problem = _interval(part, unit)
                 row.patient, row.authority, row.subject, row.sex = who[:4]
+                row.group = 0 if who.patient else self._unnamed.setdefault(who.chart, len(self._unnamed))
                 row.sample = _identifier(specimen.identifier)[0] or _name(reference)
                 row.specimen = lines(*specimen.type.codes(), *specimen.type.names())
                 row.order = (

@@ -138,7 +138,7 @@ class Store:
 
 
 def _documents(stream: BinaryIO, name: str) -> Iterator[tuple[bytes, str, bool]]:
-    """The file's one JSON document, or each line of NDJSON: its text, its place, and whether it is the only one."""
+    """The file's one JSON document or each line of NDJSON: its text, its place, and whether it is alone."""
     numbered = (pair for pair in enumerate(iter(partial(stream.readline, LARGEST_DOCUMENT + 1), b""), 1))
     filled = ((number, line.removeprefix(b"\xef\xbb\xbf")) for number, line in numbered if line.strip())
     first = list(islice(filled, 3))

@@ -1,4 +1,4 @@
-"""The parts of FHIR resources that are read (R4, and STU3 where it agrees). Anything else is skipped unparsed."""
+"""The parts of FHIR resources that are read: R4, and STU3 where it agrees. The rest is skipped."""
 
 from msgspec import Raw, Struct
 

@@ -247,7 +247,7 @@ class _Message:
 def _collected(
     specimen: Moment | None, order: Moment | None, result: Moment | None, series: bool
 ) -> Moment | None:
-    """When the sample was taken. Senders put the time of analysis in OBX-14, so it counts only if it is earlier."""
+    """When the sample was taken. OBX-14 often holds the time of analysis, so it yields unless earlier."""
     if result and (series or (order and not specimen and result.text[:10] < order.text[:10])):
         return result
     return specimen or order or result

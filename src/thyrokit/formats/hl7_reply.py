@@ -24,7 +24,7 @@ _PLAIN = str.maketrans(
 
 
 def with_notes(message: bytes, notes: Mapping[int, Sequence[str]]) -> bytes:
-    """The message with an NTE for each note, under the OBX that its key counts from 1 and that OBX's own notes.
+    """The message with an NTE for each note, after the OBX that its key counts from 1 and that OBX's NTEs.
 
     Notes are written in ASCII, which is right whatever character set the message declares.
     """

@@ -110,7 +110,7 @@ def _syntax(delimiters: str, line_end: str) -> Syntax:
 
 
 def segments(message: str, syntax: Syntax) -> Iterator[tuple[str, int]]:
-    """Each line that is not blank, with the place where its text ends. A note's further lines are joined to it."""
+    """Each line that is not blank, and where its text ends. A note's further lines are joined to it."""
     parts = syntax.breaks.split(message)
     last, last_end, at = "", 0, 0
     for line, line_end in zip(parts[::2], [*parts[1::2], ""], strict=True):

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 import msgspec
 import polars as pl
 
-# "reissued" is a final result inside a corrected report; "withdrawn" is cancelled, deleted or entered in error.
+# "reissued" is a final result inside a corrected report; "withdrawn" is cancelled, deleted or in error.
 Status = Literal["final", "reissued", "corrected", "preliminary", "unknown", "pending", "withdrawn"]
 
 
@@ -92,7 +92,8 @@ class Moment(NamedTuple):
 
 
 _MOMENT = re.compile(
-    r"(\d{4})-?(\d\d)-?(\d\d)(?:[T ]?(\d\d)(?::?(\d\d)(?::?(\d\d)(?:\.\d+)?)?)?)?(Z|[+-](?:0\d|1[0-3]):?[0-5]\d)?",
+    r"(\d{4})-?(\d\d)-?(\d\d)(?:[T ]?(\d\d)(?::?(\d\d)(?::?(\d\d)(?:\.\d+)?)?)?)?"
+    r"(Z|[+-](?:0\d|1[0-4]):?[0-5]\d)?",
     re.ASCII,
 )
 

@@ -9,7 +9,7 @@ _FINAL = pl.col("status").is_in(["final", "unknown"]).fill_null(True)
 
 
 def grouped(rows: pl.DataFrame) -> pl.DataFrame:
-    """Adds `who` and `panel`, the number of the panel's first row. All of a patient's rows must be present."""
+    """Adds `who` and `panel`, the number of its first row. All of a patient's rows must be present."""
     rows = _shared_within_orders(_identified(rows))
     time, order = pl.col("time"), pl.col("order")
     message = pl.concat_str("source", "message", "issued_day", separator="/", ignore_nulls=True)
@@ -49,9 +49,7 @@ def _identified(rows: pl.DataFrame) -> pl.DataFrame:
             problem=adding(
                 "problem",
                 pl.col("shared"),
-                pl.lit(
-                    "This patient identifier comes with different dates of birth, so its results were kept apart."
-                ),
+                pl.lit("This identifier comes with different dates of birth, whose results were kept apart."),
             ),
         )
     unknown = pl.when(patient.is_null()).then(pl.format("\n{}/{}/{}", "source", "message", "group"))
@@ -96,7 +94,7 @@ def _shared_within_orders(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _split_repeats(rows: pl.DataFrame) -> pl.DataFrame:
-    """A test that was done again, at another time or under another order, shows that there were two samples."""
+    """A test done again, at another time or under another order, shows that there were two samples."""
     unidentified = pl.col("sample").is_null() & pl.col("order").is_null()
     for column, counts in (("time", _STANDING & (_FINAL | unidentified)), ("order", _STANDING)):
         if not is_used(rows, column):

@@ -91,4 +91,5 @@ def _doubt(analyte: str, codes: list[str], names: list[str], said: Mapping[str, 
         unknown += names
     if not unknown:
         return None
-    return f"{unknown[0]!r} is not known, and was read as {analytes()[analyte].label} from {next(iter(said))!r}. {_REMEDY}"
+    label = analytes()[analyte].label
+    return f"{unknown[0]!r} is not known, and was read as {label} from {next(iter(said))!r}. {_REMEDY}"

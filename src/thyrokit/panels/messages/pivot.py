@@ -4,7 +4,7 @@ import polars as pl
 
 from thyrokit.formats.table import FAULT
 from thyrokit.panels.analytes import analytes
-from thyrokit.panels.columns import yes_no_fields
+from thyrokit.panels.columns import all_fields, yes_no_fields
 from thyrokit.panels.messages.grouping import grouped
 from thyrokit.panels.messages.long_tables import CARRIED
 from thyrokit.panels.messages.text import adding, is_used, joined
@@ -15,18 +15,7 @@ PLACE, PROBLEM, WORDS = "__place", "__problem", "__words"
 # What a reply needs to know of each panel. `anchors` are the OBX segments that its comment goes under.
 ORIGINS = ("identifier", "authority", "subject", "zone", "anchors")
 
-_FIRST = (
-    "patient",
-    "sex",
-    "dob",
-    "age",
-    "pregnant",
-    "gestation_weeks",
-    "identifier",
-    "authority",
-    "subject",
-    "zone",
-)
+_FIRST = ("patient", "sex", "dob", "age", "gestation_weeks", "identifier", "authority", "subject", "zone")
 _LASTING = (
     "pregnant",
     "thyroid_cancer",
@@ -34,11 +23,12 @@ _LASTING = (
     "thyroid_surgery",
     "goitre",
 )  # from a problem list
+_SHOWN = ["preliminary", "corrected", "unknown"]
 _MOST_PLACES = 12
 
 
 def pivot(rows: pl.DataFrame) -> pl.DataFrame:
-    """The panels of some patients, each with `panel`, the number of its first row. Empty columns are left out."""
+    """Some patients' panels, each with `panel`, the number of its first row. Empty columns are left out."""
     rows = settled(grouped(rows))
     firsts = {name: pl.col(name).drop_nulls().first() for name in _FIRST if is_used(rows, name)}
     panels = rows.group_by("panel").agg(
@@ -53,7 +43,11 @@ def pivot(rows: pl.DataFrame) -> pl.DataFrame:
         for name in ("notes", "fault", "medicines", "undated_medicines", "conditions", "comment")
         if is_used(rows, name)
     ]
-    parts += [joined(rows, name, ";") for name in rows.columns if name.startswith(CARRIED)]
+    # Where a panel's rows disagree, as in "yes;no", reading the cell will say so.
+    others = [name for name in rows.columns if name.startswith(CARRIED) or name in all_fields()]
+    parts += [
+        joined(rows, name, ";") for name in others if name not in (*_FIRST, "notes") and is_used(rows, name)
+    ]
     parts.append(joined(_with_unsure_owner(rows), "problem", "\n"))
     for part in parts:
         if part.height:
@@ -71,7 +65,7 @@ def _results(rows: pl.DataFrame) -> list[pl.DataFrame]:
         "value",
         unit=pl.when(value.is_not_null()).then("unit"),
         range=pl.when(value.is_not_null()).then("interval"),
-        status=pl.when(value.is_not_null() & status.is_in(["preliminary", "corrected", "unknown"])).then(status),
+        status=pl.when(value.is_not_null() & status.is_in(_SHOWN)).then(status),
     ).collect()  # fmt: skip
     return [
         part.rename({"value": test, **{name: f"{test}_{name}" for name in ("unit", "range", "status")}})
@@ -148,7 +142,7 @@ def _with_context(panels: pl.DataFrame) -> pl.DataFrame:
                 .alias(WORDS),
             )
     hints = {
-        "undated_medicines": "It is not clear that this was being taken when the sample was drawn, so it was not used: ",
+        "undated_medicines": "Not used, since it may not have been in force on the day of the sample: ",
         "comment": "Context is not taken from a comment on a result, which reads: ",
     }
     for column, opening in hints.items():

@@ -79,7 +79,7 @@ def read_panels(
     columns: Mapping[str, str] | None = None,
     date_order: Order = None,
 ) -> Panels:
-    """Gather the results of messages (as Documents) and long tables into panels, in order of first appearance.
+    """Gather the results of messages (Documents) and long tables into panels, in the order they begin.
 
     `tests` and `columns` are the site's own names for tests and for the columns of its tables.
     """

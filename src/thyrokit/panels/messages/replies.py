@@ -1,4 +1,4 @@
-"""Send the interpretations back: as FHIR DiagnosticReports, or inside the HL7 messages that brought the results."""
+"""Send interpretations back: as FHIR DiagnosticReports, or in the HL7 messages that brought the results."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -16,6 +16,7 @@ from thyrokit.formats.sources import Document
 from thyrokit.panels.analytes import analytes
 from thyrokit.panels.messages.read import Panels, message_bytes, message_format
 from thyrokit.panels.messages.rows import SIGNATURE
+from thyrokit.panels.shipped import shipped
 
 Record = dict[str, Any]
 
@@ -27,7 +28,7 @@ _DRAFT = "Draft: to be reviewed before release."
 
 
 def write_fhir(batches: Iterable[pl.DataFrame], stream: BinaryIO, panels: Panels | None = None) -> None:
-    """A Bundle with a DiagnosticReport for each record. `panels`, if the records are its rows, adds their origin."""
+    """A Bundle with a DiagnosticReport for each record. Give `panels` if the records are its rows."""
     pairs = _with_origins(batches, panels, (*_NEEDED, "results", "specimen"))
     write_reports(
         (_report(record, origin) for record, origin in pairs), "Thyroid function interpretation", stream
@@ -94,12 +95,14 @@ def _report(record: Record, origin: Record) -> Report:
     for name, result in (record.get("results") or {}).items():
         if result and result["value"] is not None:
             test = analytes()[name]
-            codes = test.blood_spot_loinc if record.get("specimen") == "blood_spot" else [test.reported_loinc]
+            loinc = shipped("long")["reply_loinc"].get(name) if result["unit"] else None
+            codes = test.blood_spot_loinc if record.get("specimen") == "blood_spot" else [loinc]
             findings.append(
                 Finding(
                     name, test.label, next(filter(None, codes), None), result["value"], result["comparator"],
                     result["unit"], test.ucum if result["unit"] == test.unit else None,
-                    result["low"], result["high"], _FLAGS.get(result["flag"]), result.get("status") or "final",
+                    result["low"], result["high"], _FLAGS.get(result["flag"]),
+                    result.get("status") or "final",
                 )
             )  # fmt: skip
     if record["status"] == "no_results":

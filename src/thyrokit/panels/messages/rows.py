@@ -1,6 +1,5 @@
 """Each row of the long table by itself: which test it is, whether it is wanted, and what its value is."""
 
-import re
 from collections import Counter
 
 import polars as pl
@@ -11,11 +10,14 @@ from thyrokit.panels.messages.matching import Match, Matcher
 from thyrokit.panels.messages.text import adding, is_used, label
 from thyrokit.panels.shipped import shipped
 
-SIGNATURE = "Thyroid interpretation (thyrokit)"  # begins a reply, which is never read back as a comment
+SIGNATURE = "Interpretation by thyrokit"  # begins a reply, which is never read back as a comment
 
 _MATCH = {name: pl.Boolean if name == "blood_spot" else pl.String for name in Match._fields}
 _OPTIONAL = {**SCHEMA, "analyte": pl.String, "context": pl.String, "day": pl.String, "row_fault": pl.String}
-_LIMIT = r"(?i)^\s*((?:[<>]=?|[≤≥]|less than|greater than)\s*\d*\.?\d+\s*(?:[a-zµμ\[\]]+/[a-z]+)?)\*?\.?\s*(?:$|\n|\.\s)"
+_LIMIT = (
+    r"(?i)^\s*((?:[<>]=?|[≤≥]|less than|greater than)\s*\d*\.?\d+\s*(?:[a-zµμ\[\]]+/[a-z]+)?)"
+    r"\*?\.?\s*(?:$|\n|\.\s)"  # and then no more words: "<1 mL received" is no result
+)
 
 
 def completed(rows: pl.DataFrame) -> pl.DataFrame:
@@ -99,7 +101,7 @@ def _with_limits_in_comments(rows: pl.DataFrame) -> pl.DataFrame:
     """Some systems leave a censored value empty and write "<0.01" or "LESS THAN 15." in its comment."""
     if not is_used(rows, "comment"):
         return rows
-    comment = pl.col("comment").str.replace(f"(?s){re.escape(SIGNATURE)}.*".replace("\\ ", " "), "")
+    comment = pl.col("comment").str.replace(f"(?s){SIGNATURE}.*", "")
     limit = (
         comment.str.extract(_LIMIT)
         .str.replace(r"(?i)less than\s*", "<")

@@ -1,4 +1,4 @@
-"""Which of a test's results stands: a correction replaces, a final result follows a preliminary one, a withdrawal removes."""
+"""Which of a test's results stands, once corrections, final results and withdrawals have been applied."""
 
 import polars as pl
 
@@ -13,7 +13,7 @@ _SAME_WITHIN = 1.1  # one result sent in two units differs by its rounding
 
 
 def settled(rows: pl.DataFrame) -> pl.DataFrame:
-    """Adds `chosen`, true of one row for each test of a panel, and `replaced`, true where a value is out of date.
+    """Adds `chosen`, true of one row for each test of a panel, and `replaced`, true of an outdated value.
 
     The chosen row has no value if the test was withdrawn, is pending, or has two final values.
     """
@@ -41,13 +41,13 @@ def settled(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _chosen(rows: pl.DataFrame) -> pl.DataFrame:
-    # In order of issue where every version says when that was, so that the order of the files does not matter.
+    # In order of issue, if every version gives that, so that the order of the files does not matter.
     dated = pl.col("issued").is_not_null().all().over(_TEST)
     rows = rows.with_columns(when=pl.when(dated).then("issued"), identity=pl.coalesce("result", "order"))
     rows = rows.sort("when", "seq").with_row_index("turn")
     turn = pl.col("turn")
     gone = (turn <= turn.filter(_WITHDRAWN).max().over(*_TEST, "identity")).fill_null(False)
-    number = _value.cast(pl.Float64, strict=False)
+    number = _value.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     rows = rows.with_columns(
         gone=gone, text=number.cast(pl.String).fill_null(_value.str.replace_all(" ", ""))
     )
@@ -114,7 +114,7 @@ def _with_conflicts(rows: pl.DataFrame, number: pl.Expr) -> pl.DataFrame:
 
 
 def _doubted_by_corrections(rows: pl.DataFrame) -> pl.DataFrame:
-    """A correction that names another day or sample replaces nothing, but the result that it may mean is held."""
+    """A correction under another day or sample replaces nothing, but the result that it may mean is held."""
     if not rows["status"].is_in(["corrected", "withdrawn"]).any():
         return rows
     doubted = pl.lit(False)

@@ -1,0 +1,100 @@
+"""Made-up messages, and short ways to read them."""
+
+import json
+
+import pytest
+
+import thyrokit
+from thyrokit.formats.sources import Document
+from thyrokit.formats.tables import read_table
+from thyrokit.panels.messages.read import message_format, read_panels
+
+
+class Make:
+    @staticmethod
+    def segment(name, **fields):
+        """segment("OBX", _5="2.1") fills OBX-5."""
+        cells = {int(key[1:]): value for key, value in fields.items()}
+        return "|".join([name, *(str(cells.get(n) or "") for n in range(1, max(cells) + 1))])
+
+    def obx(
+        self,
+        value="2.1",
+        test="3016-3^TSH^LN",
+        unit="mIU/L",
+        interval="0.4-4.0",
+        status="F",
+        kind="NM",
+        time="",
+    ):
+        return self.segment(
+            "OBX", _1=1, _2=kind, _3=test, _5=value, _6=unit, _7=interval, _11=status, _14=time
+        )
+
+    def ft4(self, value="15", **more):
+        return self.obx(value, **{"test": "14920-3^Free T4^LN", "unit": "pmol/L", "interval": "10-20"} | more)
+
+    def obr(self, order="A1", time="202403010830", notes="", status=""):
+        return self.segment("OBR", _1=1, _3=order, _4="TFT", _7=time, _13=notes, _25=status)
+
+    def hl7(
+        self,
+        *body,
+        patient="P1",
+        born="19700101",
+        sex="F",
+        sent="202403011200",
+        end="\r",
+        kind="ORU^R01",
+        **obr,
+    ):
+        head = [f"MSH|^~\\&|LIS|LAB|||{sent}||{kind}|1|P|2.5.1", f"PID|1||{patient}||Made^Up||{born}|{sex}"]
+        return end.join([*head, self.obr(**obr), *body]) + end
+
+    @staticmethod
+    def observation(
+        value=2.1, code="3016-3", unit="mIU/L", interval=(0.4, 4.0), time="2024-03-01T08:30:00Z", **more
+    ):
+        resource = {
+            "resourceType": "Observation",
+            "status": "final",
+            "code": {"coding": [{"system": "http://loinc.org", "code": code}]},
+            "subject": {"reference": "Patient/P1"},
+            "effectiveDateTime": time,
+            "valueQuantity": value
+            if value is None or isinstance(value, dict)
+            else {"value": value, "unit": unit},
+            "referenceRange": interval and [{"low": {"value": interval[0]}, "high": {"value": interval[1]}}],
+        }
+        return {name: part for name, part in (resource | more).items() if part is not None}
+
+    @staticmethod
+    def bundle(*resources):
+        return {"resourceType": "Bundle", "type": "collection", "entry": [{"resource": r} for r in resources]}
+
+    @staticmethod
+    def documents(*contents):
+        texts = [json.dumps(each) if isinstance(each, dict | list) else each for each in contents]
+        return [Document(f"in{n}", t.encode() if isinstance(t, str) else t) for n, t in enumerate(texts, 1)]
+
+    def read(self, *contents, **options):
+        return read_panels(
+            [d if message_format(d) else read_table(d) for d in self.documents(*contents)], **options
+        )
+
+    def panels(self, *contents, **options):
+        """The wide rows, without their empty cells."""
+        rows = self.read(*contents, **options).table.collect().to_dicts()
+        return [{name: cell for name, cell in row.items() if cell is not None} for row in rows]
+
+    def records(self, *contents, **options):
+        return thyrokit.interpret(self.documents(*contents), **options).to_dicts()
+
+    def record(self, *contents, **options):
+        (only,) = self.records(*contents, **options)
+        return only
+
+
+@pytest.fixture(scope="session")
+def make():
+    return Make()

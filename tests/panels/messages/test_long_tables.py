@@ -1,0 +1,178 @@
+import random
+
+import polars as pl
+import pytest
+
+from thyrokit import InputError
+from thyrokit.formats import bins
+from thyrokit.formats.tables import read_table
+from thyrokit.panels.messages import read
+from thyrokit.panels.messages.read import is_long
+
+
+def table(*rows, header="patient,date,test,result,unit"):
+    return "\n".join([header, *rows]) + "\n"
+
+
+def test_long_and_wide_tables_are_told_apart():
+    assert is_long(read_table({"MRN": "1", "Test Name": "TSH", "Result": "2"}))
+    assert not is_long(read_table({"MRN": "1", "Test": "TFT", "Result": "done", "TSH": "2"}))
+    assert not is_long(read_table({"a": "TSH", "b": "2"}))
+    assert is_long(read_table({"a": "TSH", "b": "2"}), {"a": "test", "b": "value"})
+
+
+def test_results_are_gathered_by_patient_and_day_in_order_of_appearance(make):
+    text = table("B,2024-01-01,TSH,1,", "A,2024-01-01,TSH,2,", "B,2024-01-02,FT4,13,", "B,2024-01-01,FT4,14,")
+    assert [(p["patient"], p.get("tsh"), p.get("ft4"), p["__place"]) for p in make.panels(text)] == [
+        ("B", "1", "14", "in1, rows 2, 5"),
+        ("A", "2", None, "in1, row 3"),
+        ("B", None, "13", "in1, row 4"),
+    ]
+
+
+def test_samples_and_times_of_one_day_stay_apart(make):
+    header = "patient,sample,date,time,test,result"
+    rows = [
+        "A,1,2024-01-01,08:00,TSH,1",
+        "A,2,2024-01-01,08:00,FT4,13",
+        "A,,2024-01-02,08:00,TSH,3",
+        "A,,2024-01-02,16:00,TSH,4",
+    ]
+    panels = make.panels(table(*rows, header=header))
+    assert [p["collected"][8:16] for p in panels] == ["01T08:00", "01T08:00", "02T08:00", "02T16:00"]
+
+
+def test_row_numbers_do_not_split_a_sample(make):
+    (panel,) = make.panels(
+        table("1,A,2024-01-01,TSH,1", "2,A,2024-01-01,FT4,13", header="id,patient,date,test,value")
+    )
+    assert (panel["tsh"], panel["ft4"]) == ("1", "13")
+
+
+def test_results_of_nobody_are_not_merged(make):
+    assert (
+        len(
+            make.panels(
+                table(
+                    ",2024-01-01,TSH,1,",
+                    ",2024-01-01,FT4,13,",
+                    "NULL,2024-01-01,FT3,4,",
+                    "NULL,2024-01-01,TSH,4,",
+                )
+            )
+        )
+        == 4
+    )
+    assert len(make.panels("test,result\nTSH,1\n", "test,result\nFT4,13\n")) == 2
+    assert "one person's" in make.panels("test,result\nTSH,1\nFT4,13\n")[0]["__problem"]
+
+
+def test_an_ambiguous_date_is_refused_with_the_option_that_settles_it(make):
+    text = table("A,01/02/2024,TSH,1,")
+    with pytest.raises(InputError, match="--date-order"):
+        make.panels(text)
+    assert make.panels(text, date_order="mdy")[0]["collected"] == "2024-01-02"
+
+
+def test_a_bad_row_costs_no_other_panel(make):
+    good, date, cells = make.panels(
+        table("A,2024-01-01,TSH,1,", "A,2024-02-30,TSH,2,", "B,2024-01-01,TSH,2,5,mIU/L")
+    )
+    assert "__fault" not in good
+    assert "'2024-02-30'" in date["__fault"]
+    assert "Row 4" in cells["__fault"]
+    assert "tsh" not in cells
+
+
+def test_each_file_keeps_its_own_decimal_mark(make):
+    comma = "patient;test;result\nA;TSH;2,45\nA;TPO;1,250\n"
+    point = 'patient,test,result\nB,TSH,2.45\nB,TPO,"1,250"\nB,FT4,1.300\n'
+    panels = make.read(comma, point).table
+    rows = panels.collect()
+    assert panels.numbers(rows["tpo"])["value"].to_list() == [1.25, 1250]
+    assert panels.numbers(rows["ft4"])["value"].to_list() == [None, 1.3]
+    assert "could be 1.25 or 1250" in make.panels('patient,test,result\nB,TPO,"1,250"\n')[0]["__fault"]
+
+
+@pytest.mark.parametrize(
+    ("comment", "value"),
+    [
+        ("<0.03*.", "<0.03"),
+        ("LESS THAN 15.", "<15"),
+        ("GREATER THAN 100.  CHECKED.", ">100"),
+        ("<1 mL received", None),
+    ],
+)
+def test_pitfall_8_a_limit_in_the_comment(make, comment, value):
+    (panel,) = make.panels(table(f"A,TSH,,{comment}", header="patient,test,value,comments"))
+    assert (panel.get("tsh"), "__problem" in panel) == (value, value is None)
+
+
+def test_pitfall_9_a_redacted_value_beside_a_numeric_column(make):
+    assert make.panels(table("A,TSH,___,1.7", header="patient,test,value,valuenum"))[0]["tsh"] == "1.7"
+
+
+@pytest.mark.parametrize(
+    "name", ["TSHI", "TSH receptor Ab", "T3 uptake", "Reverse T3", "Parathyroid hormone"]
+)
+def test_pitfall_25_no_match_on_part_of_a_name(make, name):
+    (panel,) = make.panels(table("A,2024-01-01,FT4,13,", f"A,2024-01-01,{name},5,"))
+    assert not {"tsh", "tt3", "ft3", "__problem"} & panel.keys()
+
+
+def test_a_test_that_looks_relevant_is_reported_until_the_site_names_it(make):
+    text = table("A,2024-01-01,TSH,1,", "A,2024-01-01,FT4 by tandem MS,3,")
+    assert "FT4 by tandem MS" in make.panels(text)[0]["__problem"]
+    assert "FT4 by tandem MS" in make.read(text).messages[-1]
+    (panel,) = make.panels(text, tests={"FT4 by tandem MS": "ft4"})
+    assert (panel["ft4"], "__problem" in panel) == ("3", False)
+
+
+def test_status_words(make):
+    rows = [
+        "A,1,TSH,21,Final",
+        "A,1,TSH,2.1,Amended",
+        "A,1,FT4,9,Cancelled",
+        "A,1,FT3,4,prelim",
+        "A,1,TPO,9,odd",
+    ]
+    (panel,) = make.panels(table(*rows, header="patient,sample,test,value,status"))
+    assert [panel.get(f"{test}_status") for test in ("tsh", "ft3", "tpo")] == [
+        "corrected",
+        "preliminary",
+        "unknown",
+    ]
+    assert (panel["tsh"], "ft4" in panel) == ("2.1", False)
+
+
+def test_context_limits_and_other_columns_come_along(make):
+    header = "patient,test,value,ref low,ref high,Clinical details,On thyroxine,ward"
+    rows = ["A,Free T4 (ng/dL),1.2,0.8,1.8,tired,yes,W1", "A,TPO,12,,35,tired,yes,W2", "A,Pregnant,yes,,,,,"]
+    (panel,) = make.panels(table(*rows, header=header))
+    assert panel.items() >= {
+        "ft4_unit": "ng/dL", "ft4_range": "0.8 - 1.8", "tpo_range": "<=35", "notes": "tired",
+        "pregnant": "yes", "on_levothyroxine": "yes", "ward": "W1;W2",
+    }.items()  # fmt: skip
+
+
+def test_a_specimen_that_is_not_serum_is_not_read(make):
+    (panel,) = make.panels(table("A,T4,12,Urine", header="patient,test,value,specimen type"))
+    assert "tt4" not in panel
+    assert "Urine" in panel["__problem"]
+
+
+def test_a_large_table_worked_in_bins_gives_the_same_panels(make, monkeypatch):
+    chance = random.Random(1)
+    rows = [
+        f"P{chance.randrange(60)},2024-01-{chance.randint(10, 14)},"
+        f"{chance.choice(['TSH', 'FT4', 'Na'])},{chance.randint(1, 3)},"
+        for _ in range(600)
+    ]
+    files = table(*rows[:300]), table(*rows[300:]), make.hl7(make.obx())
+    whole = make.read(*files).table.collect()
+    monkeypatch.setattr(bins, "_LOOSE_ROWS", 50)
+    monkeypatch.setattr(read, "_ROWS_IN_A_PAGE", 100)
+    monkeypatch.setattr(read, "_PATIENT_BINS", 4)
+    binned = make.read(*files).table.collect()
+    assert binned.equals(whole)
+    assert whole.filter(pl.col("__fault").is_not_null()).height > 10
