@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils import _safe_indexing, check_random_state, indexable
 from sklearn.utils.validation import check_is_fitted
 
+from thyrokit.errors import InputError
 from thyrokit.learn.base import Classifier, Seed, check_count
 from thyrokit.learn.inputs import read_labels, read_training_set
 from thyrokit.learn.wrapping import Wrapper, weight_parameter
@@ -120,7 +121,7 @@ class AdaBoostM1Classifier(Wrapper):
         if not weights.all():
             kept = np.flatnonzero(weights)
             X, labels, weights = _safe_indexing(X, kept), labels[kept], weights[kept]
-        self.classes_ = np.unique(labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
         parameter = weight_parameter(self._wrapped())
 
         def fit_round(weights: np.ndarray) -> tuple[Any, np.ndarray]:
@@ -131,12 +132,20 @@ class AdaBoostM1Classifier(Wrapper):
                 else:
                     drawn = seeds.choice(len(labels), len(labels), p=weights / weights.sum())
                     model.fit(_safe_indexing(X, drawn), labels[drawn])
-                wrong = model.predict(X) != labels
+                wrong = self._decisions(model, X) != codes
                 if parameter or wrong.any():
                     break
             return model, wrong
 
         return fit_round, weights
+
+    def _decisions(self, model: Any, X: Any) -> np.ndarray:
+        matches = np.asarray(model.predict(X))[:, None] == self.classes_
+        if not matches.any(axis=1).all():
+            raise InputError(
+                f"{type(model).__name__} predicts something other than a class, so it cannot vote."
+            )
+        return matches.argmax(axis=1)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's probabilities, in the order of `classes_`."""
@@ -148,7 +157,7 @@ class AdaBoostM1Classifier(Wrapper):
             return first.predict_proba(X) @ (
                 first.classes_[:, None] == self.classes_
             )  # a draw may lack a class
-        decisions = (np.searchsorted(self.classes_, model.predict(X)) for model in self.estimators_)
+        decisions = (self._decisions(model, X) for model in self.estimators_)
         return tally(decisions, self.estimator_weights_, len(self.classes_))
 
     def predict(self, X: Any) -> np.ndarray:

@@ -79,7 +79,7 @@ class ForestClassifier(Classifier):
         ladder = None if np.ptp(weights) == 0 else weights.cumsum()[:-1] / weights.sum()
 
         def grow(seeds: np.ndarray) -> list[Any]:
-            trees, stream = [], np.random.RandomState(np.random.PCG64())
+            trees = []
             with config_context(assume_finite=not incomplete, skip_parameter_validation=True):
                 for seed in seeds:
                     rng = np.random.default_rng(seed)

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from thyrokit.learn.base import Seed, check_choice, check_count
+from thyrokit.learn.base import Seed, check_amount, check_choice, check_count
 from thyrokit.learn.inputs import TrainingSet
 from thyrokit.learn.optimisers import OPTIMISERS, Objective
 from thyrokit.learn.scaling import learn_encoding
@@ -23,9 +23,11 @@ class Training:
     max_iter: int
     optimiser: str
     scaling: str
+    decay: float = 0
 
     def __post_init__(self) -> None:
         check_count("max_iter", self.max_iter, least=0)
+        check_amount("decay", self.decay, zero=True)
         check_choice("optimiser", self.optimiser, OPTIMISERS)
         check_choice(
             "scaling", self.scaling, ("asinh", "standard", "range")
@@ -39,19 +41,20 @@ def train_rules(
     training: Training,
     seed: Seed,
     columns: np.ndarray | None = None,
-) -> tuple[NeuroFuzzy, list[float]]:
-    """Rules over `columns` (default: all), and the loss by iteration."""
+) -> tuple[NeuroFuzzy, list[float], list[float]]:
+    """Rules over `columns` (default: all); and the loss by iteration, with and without the decay."""
     check_count("rules_per_class", rules_per_class)
     encoding = learn_encoding(data, weights, training.scaling, columns)
     encoded = encode(encoding, data.X)
     centres, widths, rule_weights = first_rules(encoded, data, weights, rules_per_class, seed)
     start = np.stack([centres, np.log(widths), np.zeros_like(widths)])
-    objective = rule_objective(encoded, data.y, weights, rule_weights)
+    objective, undecayed = rule_objective(encoded, data.y, weights, rule_weights, training.decay)
     theta, losses = OPTIMISERS[training.optimiser](objective, start.ravel(), training.max_iter)
     landmarks = np.quantile(encoded, LANDMARKS, axis=1)
     raw = expand(encoding, data.X)
     yes_no = ((raw == 0) | (raw == 1) | np.isnan(raw)).all(axis=1)
-    return NeuroFuzzy(encoding, *_unpack(theta, len(centres)), rule_weights, landmarks, yes_no), losses
+    rules = NeuroFuzzy(encoding, *_unpack(theta, len(centres)), rule_weights, landmarks, yes_no)
+    return rules, losses, [undecayed[loss] for loss in losses]
 
 
 def column_hedges(
@@ -105,21 +108,28 @@ def _unpack(theta: np.ndarray, n_rules: int) -> tuple[np.ndarray, np.ndarray, np
 
 
 def rule_objective(
-    encoded: np.ndarray, y: np.ndarray, weights: np.ndarray, rule_weights: np.ndarray
-) -> Objective:
-    """The loss and gradient in the centres, log widths and log hedges, laid end to end."""
+    encoded: np.ndarray, y: np.ndarray, weights: np.ndarray, rule_weights: np.ndarray, decay: float
+) -> tuple[Objective, dict[float, float]]:
+    """The loss and gradient in the centres, log widths and log hedges, laid end to end.
+
+    The dictionary gathers each loss returned, and what it would have been without the decay.
+    """
+    undecayed: dict[float, float] = {}
     loss_of = _loss(encoded, y, weights, rule_weights)
 
     def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
         centres, widths, hedges = _unpack(theta, len(rule_weights))
         sharpness = hedges / widths**2
         loss, d_centres, d_sharpness = loss_of(centres, sharpness)
-        d_log = sharpness * d_sharpness
+        costs = decay * np.sqrt(sharpness / len(y))
+        total = loss + float(costs.sum())
+        undecayed[total] = loss
+        d_log = sharpness * d_sharpness + costs / 2
         gradient = np.concatenate([d_centres, -2 * d_log, d_log]).ravel()
         gradient[centres.size :][np.abs(theta[centres.size :]) > LARGEST_LOG] = 0
-        return loss, gradient
+        return total, gradient
 
-    return objective
+    return objective, undecayed
 
 
 def hedge_objective(

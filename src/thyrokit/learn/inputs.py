@@ -76,7 +76,8 @@ def read_labels(y: Any, sample_weight: Any, n_rows: int) -> tuple[np.ndarray, np
             f"Input y contains NaN or no label in row {absent.argmax()} (from 0). Drop such rows."
         )
     if labels.dtype.kind not in "biuU":
-        check_classification_targets(labels)
+        with np.errstate(invalid="ignore"):  # it casts an infinite label before it refuses it
+            check_classification_targets(labels)
     weights = np.ones(n_rows) if sample_weight is None else np.array(sample_weight, dtype=np.float64)
     if weights.shape != (n_rows,):
         raise InputError(
@@ -94,12 +95,13 @@ def read_labels(y: Any, sample_weight: Any, n_rows: int) -> tuple[np.ndarray, np
 
 def read_matrix(estimator: Any, X: Any, *, fitting: bool) -> np.ndarray:
     """`X` as numbers. Text becomes its position in `categories_`, or NaN if training never saw it."""
-    if not hasattr(X, "columns"):
-        kind = getattr(getattr(X, "dtype", None), "kind", None)
+    if not hasattr(X, "iloc") and not hasattr(X, "iter_columns"):
         if isinstance(X, list | tuple):
-            X, kind = np.array(X, dtype=object), "O"
-        if kind not in ("f", "O") or X.ndim != 2 or not X.size:
+            X = np.array(X, dtype=object)  # keeps numbers beside text as numbers
+        if type(X) is not np.ndarray or X.dtype.kind not in "fO" or X.ndim != 2 or not X.size:
             X = check_array(X, dtype=np.float64, ensure_all_finite=False, estimator=estimator, input_name="X")
+    elif len(X.shape) != 2:
+        raise InputError("X is a single series. Reshape your data into a table, with .to_frame().")
     elif 0 in X.shape:
         raise InputError(
             f"The table has {X.shape[0]} rows and {X.shape[1]} columns. At least one of each is needed."

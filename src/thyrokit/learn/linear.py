@@ -3,12 +3,11 @@
 from itertools import combinations
 
 import numpy as np
-from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
-from sklearn.svm import SVC
 
 from thyrokit.learn.base import Classifier, Nominal, Seed, check_amount, check_choice
 from thyrokit.learn.inputs import TrainingSet
+from thyrokit.learn.margin import widest_margin
 from thyrokit.learn.scaling import SCALINGS, learn_encoding
 from thyrokit.models.encoding import encode
 from thyrokit.models.predictors.logistic import Logistic
@@ -46,19 +45,15 @@ class SupportVectorClassifier(Classifier):
     def _learn(self, data: TrainingSet, weights: np.ndarray) -> PairwisePlanes:
         check_amount("C", self.C)
         encoding = learn_encoding(data, weights, "range")
-        X = encode(encoding, data.X).T
+        columns = encode(encoding, data.X)
         pairs = np.array(list(combinations(range(data.n_classes), 2)))
-        planes = np.empty((len(pairs), X.shape[1] + 1))
-        with config_context(assume_finite=True, skip_parameter_validation=True):
-            for plane, (first, second) in zip(planes, pairs, strict=True):
-                rows = (data.y == first) | (data.y == second)
-                plane[:] = widest_margin(X[rows], data.y[rows] == second, self.C * weights[rows])
+        planes = np.empty((len(pairs), len(columns) + 1))
+        for plane, (first, second) in zip(planes, pairs, strict=True):
+            rows = (data.y == first) | (data.y == second)
+            plane[:] = widest_margin(
+                columns.compress(rows, axis=1), data.y[rows] == second, self.C * weights[rows]
+            )
         return PairwisePlanes(encoding, pairs, planes[:, :-1], planes[:, -1])
-
-
-def widest_margin(X, positive, costs):
-    svc = SVC(kernel="linear").fit(X, positive, costs)
-    return np.append(svc.coef_[0], svc.intercept_)
 
 
 class LogisticClassifier(Classifier):

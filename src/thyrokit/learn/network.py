@@ -15,7 +15,7 @@ from thyrokit.learn.validation import folds, held_out_scores, squared_errors
 from thyrokit.models.encoding import encode
 from thyrokit.models.predictors.network import Network, layer
 
-EPOCHS, DECAY, SCALING = 300, 0.01, "asinh"
+EPOCHS, DECAY, SCALING = 300, 0.05, "asinh"
 
 
 class RpropClassifier(Classifier):
@@ -27,8 +27,9 @@ class RpropClassifier(Classifier):
         Hidden nodes.
     max_iter : int, default=300
         Epochs.
-    decay : float, default=0.01
+    decay : float, default=0.05
         Half of this times the sum of the squared weights, biases apart, is added to the summed squared error.
+        It is eased by rows / (rows + 100), so that it cannot outweigh a handful of rows.
     optimiser : {"rprop", "scg", "lbfgs", "gd"}, default="rprop"
     scaling : {"asinh", "standard", "range", "none"}, default="asinh"
         "asinh" pulls in long tails before z-scoring; "standard" only z-scores.
@@ -49,7 +50,7 @@ class RpropClassifier(Classifier):
 
     Examples
     --------
-    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]] * 5, ["same", "differ", "differ", "same"] * 5
+    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], ["same", "differ", "differ", "same"]
     >>> RpropClassifier(random_state=0).fit(X, y).predict([[1, 0], [1, 1]]).tolist()
     ['differ', 'same']
     """
@@ -235,7 +236,9 @@ def network_objective(
     relative = (weights / weights.mean()).astype(dtype)
     ones = np.ones(len(y), dtype)
     by_row = np.column_stack([inputs.T, ones])
-    penalty = np.full(hidden * (len(inputs) + 1) + n_classes * (hidden + 1), decay / 2)
+    penalty = np.full(
+        hidden * (len(inputs) + 1) + n_classes * (hidden + 1), decay / 2 * len(y) / (len(y) + 100)
+    )
     for part in _layers(penalty, hidden, n_classes):
         part[:, -1] = 0
 

@@ -15,7 +15,12 @@ from thyrokit.learn.validation import folds, held_out_scores
 from thyrokit.models.encoding import decode
 from thyrokit.models.predictors.neuro_fuzzy import NeuroFuzzy
 
-ITERATIONS, SELECTION_ITERATIONS, SCALING = 150, 100, "asinh"
+ITERATIONS, SELECTION_ITERATIONS, DECAY, SCALING = 150, 100, 0.01, "asinh"
+
+
+def _check_variation(data: TrainingSet) -> None:
+    if all(len(values) < 2 for values in data.values):  # rules hold no prior, so every class would tie
+        raise InputError("No column varies among the training rows, so no rule can tell the classes apart.")
 
 
 class _RuleClassifier(Classifier):
@@ -37,9 +42,9 @@ class _RuleClassifier(Classifier):
         matrix = self.as_matrix(X)
         return self.predictor_.fired_rules(matrix, at_least)
 
-    def _keep(self, rules: NeuroFuzzy, losses: list[float]) -> NeuroFuzzy:
+    def _keep(self, rules: NeuroFuzzy, losses: list[float], undecayed: list[float]) -> NeuroFuzzy:
         self.loss_curve_, self.n_iter_ = losses, len(losses) - 1
-        self.rmse_curve_ = np.sqrt(2 * np.array(losses) / len(self.classes_)).tolist()
+        self.rmse_curve_ = np.sqrt(2 * np.array(undecayed) / len(self.classes_)).tolist()
         self.hedges_, self.centres_ = rules.hedges, decode(rules.encoding, rules.centres)
         return rules
 
@@ -53,6 +58,9 @@ class NeuroFuzzyClassifier(_RuleClassifier):
         A class with fewer distinct rows gets fewer.
     max_iter : int, default=150
         0 gives the rules as k-means found them.
+    decay : float, default=0.01
+        This times the sum of sqrt(hedge) / width, over the root of the number of rows, is added to the loss.
+        It flattens conditions that do not help, which shortens the rules. The paper has none.
     optimiser : {"scg", "rprop", "lbfgs", "gd"}, default="scg"
     scaling : {"asinh", "standard", "range"}, default="asinh"
         "asinh" pulls in long tails before z-scoring; "standard" only z-scores, as the paper does.
@@ -68,9 +76,9 @@ class NeuroFuzzyClassifier(_RuleClassifier):
     hedges_ : ndarray of shape (n_rules, n_encoded_columns)
         Only hedge / width² affects a prediction, so take importance from `HedgeSelector`, which holds widths fixed.
     loss_curve_ : list of float
-        Half the mean over rows of the summed squared error, at the start and after each iteration.
+        Half the mean over rows of the summed squared error, plus the decay, at the start and after each iteration.
     rmse_curve_ : list of float
-        The same as the root mean squared error of one output.
+        The root mean squared error of the outputs at the same times.
     n_iter_ : int
 
     Notes
@@ -90,6 +98,7 @@ class NeuroFuzzyClassifier(_RuleClassifier):
         rules_per_class: int = 2,
         *,
         max_iter: int = ITERATIONS,
+        decay: float = DECAY,
         optimiser: str = "scg",
         scaling: str = SCALING,
         nominal: Nominal = None,
@@ -97,13 +106,15 @@ class NeuroFuzzyClassifier(_RuleClassifier):
     ) -> None:
         self.rules_per_class = rules_per_class
         self.max_iter = max_iter
+        self.decay = decay
         self.optimiser = optimiser
         self.scaling = scaling
         self.nominal = nominal
         self.random_state = random_state
 
     def _learn(self, data: TrainingSet, weights: np.ndarray) -> NeuroFuzzy:
-        training = Training(self.max_iter, self.optimiser, self.scaling)
+        _check_variation(data)
+        training = Training(self.max_iter, self.optimiser, self.scaling, self.decay)
         return self._keep(*train_rules(data, weights, self.rules_per_class, training, self.random_state))
 
 
@@ -172,7 +183,7 @@ class NeuroFuzzySearch(_RuleClassifier):
         How many of the best-hedged columns the rules may read. Each fold ranks the columns afresh.
     cv : int, default=3
         Stratified folds.
-    max_iter, optimiser, scaling, nominal, random_state
+    max_iter, decay, optimiser, scaling, nominal, random_state
         As for `NeuroFuzzyClassifier`.
 
     Attributes
@@ -195,6 +206,7 @@ class NeuroFuzzySearch(_RuleClassifier):
         *,
         cv: int = 3,
         max_iter: int = ITERATIONS,
+        decay: float = DECAY,
         optimiser: str = "scg",
         scaling: str = SCALING,
         nominal: Nominal = None,
@@ -204,6 +216,7 @@ class NeuroFuzzySearch(_RuleClassifier):
         self.feature_counts = feature_counts
         self.cv = cv
         self.max_iter = max_iter
+        self.decay = decay
         self.optimiser = optimiser
         self.scaling = scaling
         self.nominal = nominal
@@ -215,7 +228,8 @@ class NeuroFuzzySearch(_RuleClassifier):
                 raise InputError(f"{name} is {counts!r}. Give a list, such as [2, 4].")
             for count in counts:
                 check_count(f"An entry of {name}", count)
-        training = Training(self.max_iter, self.optimiser, self.scaling)
+        _check_variation(data)
+        training = Training(self.max_iter, self.optimiser, self.scaling, self.decay)
         selection = Training(SELECTION_ITERATIONS, self.optimiser, self.scaling)
         sizes = sorted({min(count, data.X.shape[1]) for count in self.feature_counts})
         candidates = list(product(self.rule_counts, sizes))
@@ -225,7 +239,7 @@ class NeuroFuzzySearch(_RuleClassifier):
             scores = column_hedges(part, weights[train], selection)[0].sum(axis=0)
             for i, (count, size) in enumerate(candidates):
                 columns = np.flatnonzero(best_columns(scores, size))
-                rules, _ = train_rules(part, weights[train], count, training, self.random_state, columns)
+                rules, *_ = train_rules(part, weights[train], count, training, self.random_state, columns)
                 held_out[i, test] = rules.predict_proba(data.X[test])
         self.validation_: list[dict[str, Any]] = [
             {

@@ -6,6 +6,7 @@ from thyrokit.learn.inputs import TrainingSet
 from thyrokit.models.encoding import Encoding, expand
 
 SCALINGS = ("asinh", "standard", "range", "none")
+KNEE = 3  # "asinh" is near linear within this many typical distances of the median, and logarithmic beyond
 
 
 def one_hot(data: TrainingSet, columns: np.ndarray | None = None) -> Encoding:
@@ -27,7 +28,10 @@ def one_hot(data: TrainingSet, columns: np.ndarray | None = None) -> Encoding:
 def learn_encoding(
     data: TrainingSet, weights: np.ndarray, scaling: str, columns: np.ndarray | None = None
 ) -> Encoding:
-    """A missing value becomes the mean (the median under "asinh") or the commonest state."""
+    """A missing value becomes the mean (the median under "asinh") or the commonest state.
+
+    "asinh" only centres a column of two values, and sets them 1 apart: z-scored, a rare flag would dwarf the rest.
+    """
     encoding = one_hot(data, columns)
     values = expand(encoding, data.X)
     missing = np.isnan(values)
@@ -51,15 +55,11 @@ def learn_encoding(
         for j in np.flatnonzero(encoding["knee"]):
             values[j] = np.arcsinh((values[j] - fill[j]) / encoding["knee"][j])
         encoding["offset"], deviation = _moments(values, weights / weights.sum())
-        encoding["scale"] = np.where(two_valued, (high - low) * FLAG, deviation)
+        encoding["scale"] = np.where(two_valued, high - low, deviation)
     # A column that never varied in training must not sway a prediction when it does.
     encoding["scale"] = np.where(high > low, np.maximum(encoding["scale"], 1e-300), 1e300)
     encoding["offset"] = np.where(high > low, encoding["offset"], low)
     return encoding
-
-
-FLAG = 0.5
-KNEE = 1.0
 
 
 def _middle(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:

@@ -65,7 +65,8 @@ class Neighbours(Predictor):
             gaps[np.isnan(here)] = np.nan_to_num(np.maximum(there, 1 - there), nan=1)
             squares += np.square(gaps, out=gaps)
         k = min(self.k, len(self.rows))
-        nearest = np.argpartition(squares, range(k), axis=1)[:, :k]
+        nearest = np.argpartition(squares, k - 1, axis=1)[:, :k]
+        nearest = np.take_along_axis(nearest, np.take_along_axis(squares, nearest, axis=1).argsort(), axis=1)
         _, reach = self._count(np.take_along_axis(squares, nearest, axis=1), nearest)
         return (squares <= reach[:, None]) @ self.votes
 

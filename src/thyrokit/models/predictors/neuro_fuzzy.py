@@ -9,8 +9,10 @@ from thyrokit.models.encoding import Encoding, decode, encode
 from thyrokit.models.predictors import Predictor
 from thyrokit.models.probability import in_blocks
 
-TERMS = ("very low", "low", "medium", "high", "very high")
-LANDMARKS = (0, 0.025, 0.2, 0.8, 0.975, 1)  # the shares of training rows at which the terms start and end
+LANDMARKS = (0, 0.005, 0.025, 0.2, 0.8, 0.975, 0.995, 1)  # quantiles; the middle four divide the terms
+AROUND = ("very low", "low", "medium", "high", "very high")
+UP_TO = ("very low", "low", "low or medium", "not very high", "not extremely high")
+FROM = ("not extremely low", "not very low", "medium or high", "high", "very high")
 _HALF_WIDTH = np.sqrt(2 * np.log(2))  # a Gaussian membership is 1/2 this many widths from its centre
 
 
@@ -87,9 +89,9 @@ class NeuroFuzzy(Predictor):
     ) -> list[str]:
         """Each rule as "IF TSH is very high (over 21 mIU/L) AND ... THEN label".
 
-        The term places the rule's centre among the training rows; it is no clinical reference interval. The
-        brackets give the values that meet the condition at least half as well as the best training value
-        does, and a condition that every training value meets so well is left out.
+        The brackets give the values that meet a condition at least half as well as the best training value.
+        The words place them among the training rows, and are no clinical reference interval. A condition that
+        the central 99% of the training rows all meet so well is left out.
 
         `names` and `units` go by input column (`units` also by name); `states` names the codes of text columns.
         """
@@ -97,18 +99,15 @@ class NeuroFuzzy(Predictor):
             raise ValueError(f"Give {len(self.encoding['states'])} column names, not {len(names)}.")
         if units is None or isinstance(units, Mapping):
             units = [(units or {}).get(name) for name in names]
-        lowest, highest = self.landmarks[0], self.landmarks[-1]
+        lowest, rare_low, *_, rare_high, highest = self.landmarks
         best = np.clip(self.centres, lowest, highest)
         half = np.sqrt((best - self.centres) ** 2 + (_HALF_WIDTH * self.widths) ** 2 / self.hedges)
         starts, ends = self.centres - half, self.centres + half
-        # A 0/1 column has no values between its two, so the nearer of those is the best.
+        # Of a 0/1 column: the log of how much better 1 meets the condition than 0 does.
         margin = (self.centres - (lowest + highest) / 2) * (highest - lowest) * self.hedges / self.widths**2
-        matters = np.where(self.yes_no, np.abs(margin) > np.log(2), (starts > lowest) | (ends < highest))
+        matters = np.where(self.yes_no, np.abs(margin) > np.log(2), (starts > rare_low) | (ends < rare_high))
         low = np.where(starts > lowest, decode(self.encoding, starts), np.nan)
         high = np.where(ends < highest, decode(self.encoding, ends), np.nan)
-        terms = (best[:, None] > self.landmarks[3:5]).sum(axis=1) - (best[:, None] < self.landmarks[1:3]).sum(
-            1
-        )
 
         def condition(rule: int, j: int) -> str:
             source, state = int(self.encoding["source"][j]), self.encoding["state"][j]
@@ -120,8 +119,15 @@ class NeuroFuzzy(Predictor):
                 return f"{names[source]} is {texts[0] if len(texts) == 2 else f'not {texts[state]}'}"
             if self.yes_no[j]:
                 return f"{names[source]} is {'yes' if margin[rule, j] > 0 else 'no'}"
-            span = f"{_span(low[rule, j], high[rule, j])} {units[source] or ''}".rstrip()
-            return f"{names[source]} is {TERMS[2 + terms[rule, j]]} ({span})"
+            start, end = _apart(low[rule, j], high[rule, j])
+            if np.isnan(low[rule, j]):
+                terms, place, span = UP_TO, ends[rule, j], f"under {end}"
+            elif np.isnan(high[rule, j]):
+                terms, place, span = FROM, starts[rule, j], f"over {start}"
+            else:
+                terms, place, span = AROUND, best[rule, j], f"{start} to {end}"
+            term = terms[2 + (place > self.landmarks[4:6, j]).sum() - (place < self.landmarks[2:4, j]).sum()]
+            return f"{names[source]} is {term} ({span} {units[source] or ''}".rstrip() + ")"
 
         return [
             f"IF {' AND '.join(condition(rule, j) for j in np.flatnonzero(matters[rule]).tolist()) or 'anything'}"
@@ -130,9 +136,10 @@ class NeuroFuzzy(Predictor):
         ]
 
 
-def _span(low: float, high: float) -> str:
-    for digits in range(3, 17):
-        start, end = (f"{float(f'{value:.{digits}g}'):.16g}" for value in (low, high))
+def _apart(low: float, high: float) -> tuple[str, str]:
+    """Both to three significant digits, or to as many more as tell them apart."""
+    for digits in range(3, 16):
+        start, end = (f"{float(f'{value:.{digits}g}'):.15g}" for value in (low, high))
         if start != end:
             break
-    return f"under {end}" if np.isnan(low) else f"over {start}" if np.isnan(high) else f"{start} to {end}"
+    return start, end
