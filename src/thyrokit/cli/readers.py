@@ -84,9 +84,9 @@ def command(
     analysis = analyse(readings, margin)
     report = sections(analysis)
     if out:
-        for path in data_files(out, report):
+        for path in [*data_files(out, report), out / "results.json"]:
             refuse_overwriting(path, [file])
-        tell(f"Wrote {write_report(out, 'Reader study', report)}")
+        tell(f"Wrote {write_report(out, 'Reader study', report, result=analysis.result)}")
     write_text(json.dumps(analysis.result, indent=2) if format == "json" else as_text(report), output, [file])
     if readings.problems:
         tell(f"Left out as unreadable: {len(readings.problems):,}. The first: {readings.problems[0]}")

@@ -32,7 +32,9 @@ def cohen_kappa(table: ArrayLike, weights: ArrayLike | None = None) -> Estimate:
 
 def quadratic_weights(values: ArrayLike) -> np.ndarray:
     """Credit that falls with the square of the distance between two ratings."""
-    distances = np.subtract.outer(values, values).astype(float) ** 2
+    ratings = np.asarray(values, dtype=float)
+    ratings = ratings / (np.abs(ratings).max() or 1)
+    distances = np.subtract.outer(ratings, ratings) ** 2
     return 1 - distances / (distances.max() or 1)
 
 

@@ -124,7 +124,8 @@ def _scores(theta: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarr
     moves[1, :, 0], moves[1, :, 1] = -1, b * theta[2:]
     slopes = np.diff(_density(cuts)[..., None] * moves, axis=1, prepend=0, append=0)
     gradients = slopes / shares[..., None]
-    return gradients, sum(n * g.T @ s for n, g, s in zip(counts.sum(axis=1), gradients, slopes, strict=True))
+    weighed = slopes * counts.sum(axis=1)[:, None, None]
+    return gradients, np.tensordot(gradients, weighed, axes=((0, 1), (0, 1)))
 
 
 def _maximise(theta: np.ndarray, counts: np.ndarray) -> np.ndarray:

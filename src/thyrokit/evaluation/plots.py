@@ -45,8 +45,8 @@ def roc_plot(
                 axes.plot(*curve, **stroke(number), linewidth=0.9, alpha=0.45)
             handles += axes.plot(*smooth.get(name, curve), **stroke(number))
         for number, point in enumerate(marks.values()):
-            style = {"marker": MARKERS[number % len(MARKERS)], "color": colour(number // len(MARKERS) - 1)}
-            handles += axes.plot(*point, **style, linestyle="", markerfacecolor="white", markersize=6)
+            shape, ink = MARKERS[number % len(MARKERS)], colour(number // len(MARKERS) - 1)
+            handles += axes.plot(*point, shape, color=ink, markerfacecolor="white", markersize=6)
         if crowded:  # the curves differ only in the corner, so it is drawn again, larger
             corner = axes.inset_axes((0.3, 0.1, 0.66, 0.66), xlim=(-0.002, 0.1), ylim=(0.9, 1.002))
             corner.set(xticks=(0, 0.05, 0.1), yticks=(0.9, 0.95, 1))
@@ -121,7 +121,7 @@ def net_benefit_plot(
         handles = [axes.plot(x, y, **stroke(number))[0] for number, y in enumerate(curves.values())]
         for y, dashes in zip(extremes.values(), ("--", ":"), strict=True):
             handles += axes.plot(x, y, color=GREY, linewidth=1, linestyle=dashes)
-        axes.set_ylim(np.multiply((-0.25, 1.05), max(truth.mean(), 0.01)))
+        axes.set_ylim(*np.multiply((-0.25, 1.05), max(truth.mean(), 0.01)))
         _legend(axes, handles, names)
 
     data = _long([(name, (x, y)) for name, y in (curves | extremes).items()], "threshold", "net_benefit")
@@ -181,7 +181,7 @@ def bar_plot(
 
     def draw(figure: "Figure") -> None:
         axes = figure.add_subplot(xlabel=axis)
-        handles = []
+        handles: list[Any] = []
         for number, (series, lengths) in enumerate(bars.items()):
             y = np.arange(len(names)) + (number - (len(bars) - 1) / 2) * thickness
             handles.append(axes.barh(y, lengths, thickness * 0.92, color=colour(number)))
@@ -199,7 +199,8 @@ def bar_plot(
         axes.grid(False, axis="y")
         axes.tick_params(axis="y", length=0)
         if len(bars) > 1:
-            figure.legend(handles, map(label, bars), loc="outside upper center", ncols=min(len(bars), 4))
+            legend = figure.legend(handles, ["."] * len(bars), loc="outside upper center", ncols=4)
+            _name(legend, list(bars))
 
     parts = [
         pl.DataFrame(
@@ -266,7 +267,10 @@ def _unit_square(figure: "Figure", x_label: str, y_label: str) -> "Axes":
 
 
 def _legend(axes: "Axes", handles: list[Any], names: Sequence[str]) -> None:
-    legend = axes.legend(handles, ["."] * len(handles), loc="upper left", bbox_to_anchor=(1.01, 1))
+    _name(axes.legend(handles, ["."] * len(handles), loc="upper left", bbox_to_anchor=(1.01, 1)), names)
+
+
+def _name(legend: Any, names: Sequence[str]) -> None:
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set_text(label(name))  # set afterwards: Matplotlib hides a label that starts with an underscore
 

@@ -1,6 +1,7 @@
 """A report as sections of paragraphs, tables, plots and listings, and its one self-contained HTML page."""
 
 import base64
+import json
 import math
 import os
 import re
@@ -15,12 +16,13 @@ import polars as pl
 
 from thyrokit.errors import InputError
 from thyrokit.evaluation.canvas import Plot
+from thyrokit.evaluation.plain import plain
 from thyrokit.formats.atomic import replacing
 
 
 @dataclass(frozen=True)
 class Table:
-    """A table for people. `formats` gives columns a format such as ".1%"; the CSV keeps every digit."""
+    """A table for people. `formats` gives columns a format such as ".1%"; its CSV is not rounded."""
 
     title: str
     data: pl.DataFrame
@@ -84,12 +86,22 @@ def html_report(title: str, sections: Sequence[Section], intro: str = "") -> str
 
 
 def write_report(
-    folder: str | os.PathLike[str], title: str, sections: Sequence[Section], intro: str = ""
+    folder: str | os.PathLike[str],
+    title: str,
+    sections: Sequence[Section],
+    intro: str = "",
+    result: Any = None,
 ) -> Path:
-    """Write `report.html` and a CSV file for each table and plot. Returns the page's path."""
+    """Write `report.html`, a CSV file for each table and plot, and any `result` as `results.json`.
+
+    Returns the page's path.
+    """
     page = html_report(title, sections, intro)
     for path, data in data_files(folder, sections).items():
         write_csv(path, data)
+    if result is not None:
+        with replacing(make_folder(folder) / "results.json") as stream:
+            stream.write(json.dumps(plain(result), indent=2).encode())
     with replacing(make_folder(folder) / "report.html") as stream:
         stream.write(page.encode())
     return Path(folder, "report.html")

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from thyrokit import learn
@@ -64,6 +65,7 @@ def run(progress: Progress = quiet) -> Study:
         "ours are rounded, so a last digit may differ.",
         "Weka's IBk widens its column ranges as it predicts, so one patient's result depends on who came "
         "before. Ours fixes them in training, which changes a few predictions.",
+        "Boosted svm depends on where the solver stops, because each round reweights the last one's mistakes.",
         class_names_note("normal, hyperthyroid and hypothyroid"),
     ]
     title = "Akbaş et al. 2013: five classifiers, alone and boosted"
@@ -72,11 +74,7 @@ def run(progress: Progress = quiet) -> Study:
 
 def _blocks(outcomes: Outcomes) -> list[Block]:
     recalls = [
-        {"Model": name}
-        | {
-            c: median(outcomes[name], lambda o, k=k: 100 * o.test.recalls[k])
-            for k, c in enumerate(SHORT_CLASSES)
-        }
+        (name, *np.median([100 * outcome.test.recalls for outcome in outcomes[name]], axis=0).tolist())
         for name in PUBLISHED
     ]
     areas = {}
@@ -86,7 +84,7 @@ def _blocks(outcomes: Outcomes) -> list[Block]:
     blocks: list[Block] = [
         Table(
             "Percent of each class found",
-            pl.DataFrame(recalls),
+            pl.DataFrame(recalls, schema=["Model", *SHORT_CLASSES], orient="row"),
             "Not in the paper. Accuracy hides these, because most panels are not hypothyroid.",
             dict.fromkeys(SHORT_CLASSES, ".1f"),
         ),

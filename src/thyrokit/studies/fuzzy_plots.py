@@ -28,7 +28,7 @@ def membership_plot(
 ) -> Plot:
     """A panel for each column of `X` that is not yes or no, with a curve for each rule."""
     columns = rules.encoding["source"][~rules.yes_no]
-    grids = {j: np.linspace(*np.quantile(X[:, j], [0, 0.995]), 200) for j in columns}
+    grids = {j: np.linspace(X[:, j].min(), np.quantile(X[:, j], 0.995), 200) for j in columns}
     curves = {j: rules.memberships(j, grid) for j, grid in grids.items()}
 
     def draw(figure: "Figure") -> None:
@@ -51,7 +51,7 @@ def membership_plot(
         for j in columns
         for rule, (k, y) in enumerate(zip(rules.rule_class, curves[j].T, strict=True))
     )
-    caption = "With the hedges applied. Yes-or-no features are not drawn."
+    caption = "With the hedges applied; only the curves' ratios matter. Yes-or-no features are not drawn."
     return Plot(title, data, draw, (max(6.4, 0.6 + 1.8 * len(columns)), 2.4), caption)
 
 

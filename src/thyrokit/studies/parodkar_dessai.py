@@ -22,7 +22,7 @@ _ALL = "Paper's classifier, all features"
 
 
 def _papers_classifier(**settings: Any) -> NeuroFuzzyClassifier:
-    return NeuroFuzzyClassifier(rules_per_class=1, optimiser="scg", scaling="standard", **settings)
+    return NeuroFuzzyClassifier(rules_per_class=1, decay=0, optimiser="scg", scaling="standard", **settings)
 
 
 def _papers_pipeline(**seed: Any) -> Any:
@@ -140,8 +140,9 @@ def _figures_of_the_paper(ann: Ann, paper: Outcome, unselected: Outcome, search:
             {name: (np.arange(len(model.rmse_curve_)), model.rmse_curve_) for name, model in errors.items()},
             "Epoch",
             "Training RMSE",
-            log_y=True,
         ),
+        "A panel gets the class whose rules it meets best, however weakly. Training moves the memberships to "
+        "separate the classes, so a rule's ranges are neither typical values nor clinical limits.",
         _rules("Rules of the paper's pipeline, seed 0", classifier, names),
         _rules("Rules chosen by inner validation, seed 0", search.model, ann.names),
     ]

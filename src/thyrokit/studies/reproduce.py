@@ -44,4 +44,5 @@ def write_studies(folder: str | os.PathLike[str], studies: Sequence[Study]) -> P
         f"Published figures beside those that thyrokit {__version__} obtains. The numbers behind each table "
         "and plot are CSV files in the folders beside this page."
     )
-    return write_report(folder, "Studies reproduced", [study.section() for study in studies], intro)
+    sections = [study.section() for study in studies]
+    return write_report(folder, "Studies reproduced", sections, intro, as_record(studies))

@@ -42,9 +42,9 @@ def run(progress: Progress = quiet) -> Study:
     notes = [
         f"A {ann.X.shape[1]}-{network.model.hidden}-3 network at our defaults, which scale the inputs "
         f"and add a little weight decay. Figures are medians over {len(SEEDS)} seeds. Training is the "
-        f"{len(ann.split.train):,} panels of 1985 and test the {len(test):,} of 1986. In cross-validation the "
-        f"small test is the held-out quarter; the large test is all {len(ann.y):,} rows, so it includes the "
-        "training rows and flatters every model.",
+        f"{len(ann.split.train):,} panels of 1985 and test the {len(test):,} of 1986. In cross-validation "
+        f"the small test is the held-out quarter; the large test is all {len(ann.y):,} rows, so it includes "
+        "the training rows and flatters every model.",
         "The paper's logistic regression put every panel in the largest class. Ours is run to convergence, "
         "and is the fairer baseline.",
         shared.class_names_note("hyperthyroid, hypothyroid and euthyroid"),

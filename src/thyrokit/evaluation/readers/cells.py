@@ -20,15 +20,18 @@ _GRADE = r"(?i)^(?:(?:acr|eu|k|c)?[ -]?(?:tr|ti-?rads|bi-?rads)|u|grade|category
 
 
 def _states(cells: pl.Series) -> pl.Series:
-    """Each cell in one spelling; null where it only says that nothing was recorded."""
+    """Each cell in one spelling; null where it only says that nothing was recorded.
+
+    Unlike a laboratory result, a finding can be "none", and "-" is an answer in a column that has "+".
+    """
     distinct = cells.drop_nulls().unique()
     numbers, answers = parse_numbers(distinct, "."), parse_yes_no(distinct)
-    spellings = {}
+    spellings = {"+": "yes", "-": "no", "−": "no"} if "+" in distinct else {}
     for cell, number, answer in zip(distinct, numbers.to_dicts(), answers.to_dicts(), strict=True):
         if number["value"] is not None and not (number["unit"] or number["comparator"]):
             spellings[cell] = f"{number['value']:.15g}"
-        elif any(part is not None for part in answer.values()):
-            spellings[cell] = words(cell) or cell
+        elif any(part is not None for part in answer.values()) or words(cell) == "none":
+            spellings.setdefault(cell, words(cell) or cell)
     return cells.replace_strict(spellings, default=None, return_dtype=pl.String)
 
 
@@ -36,7 +39,8 @@ def truths(cells: pl.Series, positive: Sequence[str], negative: Sequence[str]) -
     """Whether each case has the condition. Given one side's values, the other's may be left to follow."""
     states = _states(cells)
     seen = states.drop_nulls().unique(maintain_order=True)
-    sides = [set(_states(pl.Series(values, dtype=pl.String))) for values in (positive, negative)]
+    given = _states(pl.Series([*positive, *negative], dtype=pl.String))
+    sides = [set(given[: len(positive)]), set(given[len(positive) :])]
     if not any(sides):
         answers = dict(zip(seen, parse_yes_no(seen)["value"], strict=True)) | _DIAGNOSES
         sides = [{state for state in seen if answers[state] is side} for side in (True, False)]
@@ -77,7 +81,8 @@ def scores(cells: pl.Series, numbers: pl.DataFrame) -> pl.DataFrame:
 
 def findings(cells: pl.Series) -> tuple[pl.DataFrame, list[str]]:
     """Each cell as its place among the finding's states, and those states: no and yes, or the cells' own."""
-    states, answers = _states(cells), parse_yes_no(cells)["value"]
+    states = _states(cells)
+    answers = parse_yes_no(states)["value"]
     seen = states.drop_nulls().unique().sort()
     graded = len(set(seen) - {"0", "1"}) > 0 and seen.str.contains(r"^\d+$").all()
     both = answers.drop_nulls().n_unique() == 2

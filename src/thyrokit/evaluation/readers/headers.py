@@ -1,6 +1,7 @@
 """What the headers of a reader study's table mean."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from thyrokit.errors import InputError
@@ -18,7 +19,7 @@ _ENDING = re.compile(r"(.+?)(?: ?(\d+)| ([a-z]))")
 
 def words(text: str) -> str:
     """Text in lower case, with one space for each run of spaces, underscores, hyphens and brackets."""
-    return re.sub(r"[\s_\-.,:/()\[\]]+", " ", text.casefold()).strip()
+    return re.sub(r"[\s_\-.,:/()\[\]]+", " ", unicodedata.normalize("NFKC", text).casefold()).strip()
 
 
 def column_named(name: str, columns: Sequence[str], option: str) -> str:
@@ -43,7 +44,8 @@ def is_person_column(header: str) -> bool:
 
 def is_identifier(header: str) -> bool:
     """Whether the column helps to say which case a row is about."""
-    return is_person_column(header) or bool(_CASE_COLUMN.fullmatch(words(header)))
+    named = is_person_column(header) or bool(_CASE_COLUMN.fullmatch(words(header)))
+    return named and not is_reader_column(header)
 
 
 def readers_and_measures(columns: Sequence[str], readers: Sequence[str]) -> dict[str, tuple[str | None, str]]:

@@ -1,5 +1,6 @@
 """A reader study's analysis as the sections of a report."""
 
+from collections import Counter
 from typing import Any
 
 import polars as pl
@@ -113,7 +114,7 @@ def _comparisons(result: Record) -> list[Block]:
             {
                 "Pair": f"{pair['first']} − {pair['second']}",
                 "Cases": pair["cases"] if pair["cases"] < result["cases"] else None,
-                "Difference": _interval(test, "+.3f"),
+                "Difference": _interval(test),
                 "p": _p(test["p_value"]),
                 "Holm p": _p(test["holm_p_value"]) if several else "",
                 "Westlake": test["westlake"],
@@ -170,12 +171,8 @@ def _agreement(kappas: list[Record]) -> list[Block]:
     caption = (
         "Poor is up to 0.40 and good up to 0.75. Kappa is undefined when all say the same of every case."
     )
-    whole = list({row["measure"]: row for row in kappas}.values())  # the last row has the most readers
-    whole = [
-        row
-        for row in whole
-        if row["method"] == "Fleiss" or sum(k["measure"] == row["measure"] for k in kappas) == 1
-    ]
+    counts = Counter(row["measure"] for row in kappas)
+    whole = [row for row in kappas if row["method"] == "Fleiss" or counts[row["measure"]] == 1]
     value, low, high = ([row["kappa"][part] for row in whole] for part in ("value", "low", "high"))
     names = [row["measure"] for row in whole]
     bars = bar_plot("Kappa", names, {"kappa": value}, "Kappa", {"kappa": (low, high)}, format=".2f")

@@ -12,7 +12,7 @@ from thyrokit.evaluation.readers import cells, headers
 from thyrokit.formats.tables import FAULT, ROW, Table, read_table
 
 MOST_STATES = 12
-MOST_SCORES = 60  # the pairs grow as the square of this
+MOST_COMPARED = 60  # scores, or readers of one finding: the pairs grow as the square of this
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,8 @@ def read_readings(
     others = [column for column in others if column not in (*keys, by_reader)]
 
     rows, is_positive = _rows_with_truth(table, study, positive, negative, by_reader, keys)
+    if by_reader and not case:  # a column that numbers the rows would make each reading a case of its own
+        keys = [key for key in keys if rows[key].is_duplicated().any()] or keys
     place = _cases(rows, is_positive, study, by_reader, keys)
     meanings = headers.readers_and_measures([] if by_reader else others, readers)
     groups: dict[str, list[tuple[str, str | None]]] = {}
@@ -88,26 +90,28 @@ def read_readings(
         reader, measure = meanings.get(column, (None, column))
         groups.setdefault(measure, []).append((column, reader))
 
+    everyone = rows[by_reader].unique(maintain_order=True).to_list() if by_reader else []
     for measure, group in groups.items():
+        if max(len(group), len(everyone)) > MOST_COMPARED:
+            raise InputError(f"{measure!r} has more readers than the limit of {MOST_COMPARED}.")
         columns = [column for column, _ in group]
-        read = _read_measure(table, rows, columns, kinds[columns[0]])
-        if read is None:
+        if (read := _read_measure(table, rows, columns, kinds[columns[0]])) is None:
             continue
         parsed, states = read
-        for number, (column, reader) in enumerate(group):
+        if states == ["no", "yes"] and parsed["value"].min() == 1 and parsed["value"].has_nulls():
+            study.notes.append(f"{measure} is never no. A blank counts as not recorded, so fill in any no.")
+        for (column, reader), part in zip(group, parsed.iter_slices(len(rows)), strict=True):
             others.remove(column)
-            part = parsed.slice(number * len(rows), len(rows))
             study.problems += _problems(rows, column, part["problem"])
-            for who in rows[by_reader].unique(maintain_order=True) if by_reader else [reader]:
+            for who in everyone or [reader]:
                 theirs = (rows[by_reader] == who).to_numpy() if by_reader else slice(None)
                 values = np.full(len(study.truth), np.nan)
                 values[place[theirs]] = part["value"].to_numpy()[theirs]
-                name = f"{column} ({who})" if by_reader else column
-                (study.findings if states else study.scores).append(
-                    Reading(name, who, measure, values, states)
-                )
-            if len(study.scores) > MOST_SCORES:
-                raise InputError(f"There are over {MOST_SCORES} scores. Name fewer with --scores.")
+                reading = Reading(f"{column} ({who})" if by_reader else column, who, measure, values, states)
+                if reading.given.any():
+                    (study.findings if states else study.scores).append(reading)
+        if len(study.scores) > MOST_COMPARED:
+            raise InputError(f"There are over {MOST_COMPARED} scores. Name fewer with --scores.")
     study.unused = others
     if not study.scores and not study.findings:
         raise InputError(f"{table.name} has no column of ratings, scores or findings beside {truth!r}.")
@@ -132,11 +136,14 @@ def _rows_with_truth(
     rows = table.collect()
     study.problems += [f"Row {row}: {fault}" for row, fault in rows.select(ROW, FAULT).drop_nulls().rows()]
     rows = rows.filter(pl.col(FAULT).is_null())
+    if rows.is_empty():
+        raise InputError(" ".join([f"{table.name} has no cases.", *study.problems[:1]]))
     if by_reader:
         if not keys:
             raise InputError(
                 f"Column {by_reader!r} names readers, so say which column names cases with --case."
             )
+        rows = rows.with_columns(_first_spelling(rows[name]) for name in (by_reader, *keys))
         lost = (
             rows[by_reader].is_null() | rows[keys].select(pl.all_horizontal(pl.all().is_null())).to_series()
         )
@@ -149,6 +156,16 @@ def _rows_with_truth(
         study.notes.append(f"Rows left out because {study.truth_column} is not given: {blank:,}.")
     known = truths["value"].is_not_null()
     return rows.filter(known), truths["value"].filter(known).to_numpy() == 1
+
+
+def _first_spelling(names: pl.Series) -> pl.Series:
+    """Names that differ only in letter case, as the first of them is written."""
+    name = pl.col("name")
+    return (
+        names.to_frame("name")
+        .select(name.first().over(name.str.to_lowercase()).alias(names.name))
+        .to_series()
+    )
 
 
 def _cases(
