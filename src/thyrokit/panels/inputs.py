@@ -24,7 +24,7 @@ from thyrokit.panels.messages.read import (
 @dataclass
 class Inputs:
     tables: list[tuple[Table, Layout]] = field(default_factory=list)
-    from_messages: Panels | None = None  # what a reply needs
+    from_messages: Panels | None = None  # what a reply needs, if every record comes from it
     messages: list[str] = field(default_factory=list)
 
 
@@ -69,11 +69,10 @@ def open_inputs(source: Any, lab: Lab, columns: Mapping[str, str], sheet: str | 
                 f"--map names {header!r}, which is not one of the columns: {_names(sorted(headers))}."
             )
     if long:
-        inputs.from_messages = found = read_panels(
-            long, tests=lab.codes, columns=local, date_order=lab.date_order
-        )
+        found = read_panels(long, tests=lab.codes, columns=local, date_order=lab.date_order)
+        inputs.from_messages = None if inputs.tables else found
         layout = _layout(found.table, {})
-        layout.doubtful.clear()
+        layout.doubtful.clear()  # they were reported under their own tables' names
         inputs.tables.insert(place, (found.table, layout))
         inputs.messages += found.messages
     inputs.messages = list(dict.fromkeys(inputs.messages))

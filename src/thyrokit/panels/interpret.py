@@ -1,7 +1,7 @@
 """Interpret thyroid panels: the one path behind Python, the command line and HTTP."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from thyrokit.formats.output import carry_through
 from thyrokit.panels import history, records
 from thyrokit.panels.analytes import analytes
 from thyrokit.panels.decide import decide
-from thyrokit.panels.facts import distinct, find_facts
+from thyrokit.panels.facts import find_facts
 from thyrokit.panels.indices import indices as calculate_indices
 from thyrokit.panels.inputs import open_inputs
 from thyrokit.panels.lab import Lab, load_lab
@@ -20,10 +20,9 @@ from thyrokit.panels.measure import Measured, measure
 from thyrokit.panels.opinion import Opinions, opinions
 from thyrokit.panels.opinion_inputs import FLAGS as OPINION_FLAGS
 from thyrokit.panels.rules import rule_book
-from thyrokit.panels.sheet import Sheet
+from thyrokit.panels.sheet import Sheet, blank
 
 BATCH = 50_000
-_LISTS = ("context", "alternatives", "review_reasons", "next_steps", "assumptions", "rules", "sources")
 
 
 def interpret(source: Any, **options: Any) -> pl.DataFrame:
@@ -78,6 +77,7 @@ class Interpretation:
             name for name in analytes() if name in found or (name == "fti" and {"tt4", "t4u"} <= found)
         ]
         self._follows_patients = any({"patient", "collected"} <= layout.fields.keys() for layout in layouts)
+        self._status = any(name.endswith("_status") for layout in layouts for name in layout.fields)
         self._carried = list(dict.fromkeys(header for layout in layouts for header in layout.kept))
 
     @property
@@ -90,7 +90,7 @@ class Interpretation:
         return [*self.inputs.messages, f"{count} a result whose flag depends on the assay. {advice}"]
 
     def batches(self, flat: bool = False) -> Iterator[pl.DataFrame]:
-        """The records. With `flat`, lists are already joined by ";", which is quicker for CSV."""
+        """The records. With `flat`, parts have dotted names and lists are joined by ";", as in CSV."""
         self._assay_matters, done, earlier = 0, 0, None
         if self._follows_patients:
             panels = (measure(sheet, history.TESTS, self.lab) for sheet in self._sheets())
@@ -115,17 +115,13 @@ class Interpretation:
             "opinion": likeliest.astype(np.uint8),
             "opinion_sure": sureness >= self.lab.limit("opinion_holds"),
         }
-        different, places = distinct(facts)
-        decided = decide(different, opinion.classes, self._book).hstack([records.context_column(different)])
-        columns = [records.as_list(c, flat) if c.name in _LISTS else c for c in decided.iter_columns()]
-        report = pl.DataFrame([*columns, decided["review_reasons"].is_not_null().alias("review")])[places]
+        report = records.decision_columns(*decide(facts, opinion.classes, self._book))
         undecided = [test.any_assay & (np.bitwise_count(test.flags) > 1) for test in panels.tests.values()]
         self._assay_matters += int(np.logical_or.reduce(undecided).sum())
 
-        status = np.where(sheet.errors, 2, facts["no_results"])
         columns = [
             _ids(sheet, done),
-            records.coded("status", ("ok", "no_results", "error"), status),
+            records.coded("status", ("ok", "no_results", "error"), np.where(sheet.errors, 2, facts["no_results"])),
             sheet.problems(flat),
             who.column("patient"),
             who.column("collected"),
@@ -133,28 +129,20 @@ class Interpretation:
             who.column("sex"),
             report["context"],
             who.column("context_words"),
-            records.struct("results", [records.result_column(test) for test in panels.tests.values()]),
-            *_picked(report, "pattern", "alternatives", "treatment", "urgency", "review", "review_reasons"),
+            *(column for test in panels.tests.values() for column in records.result_columns(test)),
+            *map(report.get, ("pattern", "alternatives", "treatment", "urgency", "review", "review_reasons")),
             records.comment_column(report["comment"], report["after_earlier"], past),
-            *_picked(report, "next_steps", "assumptions", "rules", "sources"),
-            records.opinion_column(opinion, likeliest, report["withheld"], flat),
+            *map(report.get, ("next_steps", "assumptions", "rules", "sources")),
+            *records.opinion_columns(opinion, likeliest, report["withheld"]),
         ]
         if past is not None:
-            columns.append(records.history_column(past, self.lab.limit("real_change")))
+            columns += records.history_columns(past, *map(self.lab.limit, ("real_tsh_change", "real_ft4_change")))
         if self.indices:
             found = calculate_indices(panels, facts).items()
-            columns.append(
-                records.struct("indices", [records.number(name, index, 2) for name, index in found])
-            )
-        kept = [
-            sheet.batch[name] if name in sheet.layout.kept else who.column("").alias(name)
-            for name in self._carried
-        ]
-        return carry_through(pl.DataFrame(columns), pl.DataFrame(kept))
-
-
-def _picked(frame: pl.DataFrame, *names: str) -> Sequence[pl.Series]:
-    return [frame[name] for name in names]
+            columns += [records.number(f"indices.{name}", index, 2) for name, index in found]
+        ours = pl.DataFrame(columns)
+        kept = [sheet.batch[name] if name in sheet.layout.kept else blank(name, sheet.height) for name in self._carried]
+        return carry_through(ours if flat else records.nested(ours), pl.DataFrame(kept))
 
 
 def _ids(sheet: Sheet, done: int) -> pl.Series:
