@@ -15,7 +15,7 @@ import typer
 from thyrokit.cli import common
 from thyrokit.nodules import wording
 from thyrokit.nodules.findings import FINDINGS, FLAGS, label
-from thyrokit.nodules.guidelines import ADVICE_LABELS, guideline
+from thyrokit.nodules.guidelines import guideline
 from thyrokit.nodules.sizes import written_size
 
 MOST_IN_FULL = 4
@@ -55,22 +55,18 @@ def write(batches: Iterable[pl.DataFrame], output: Path | None, *, details: bool
             else:
                 show(_listed(batch, liu))
             counts.update(
-                map(_verdict, *(batch[name].to_list() for name in ("status", "advice", "advice_basis")))
+                map(
+                    wording.verdict, *(batch[name].to_list() for name in ("status", "advice", "advice_basis"))
+                )
             )
         if counts.total() != 1:
             summary = ", ".join(f"{verdict} {count:,}" for verdict, count in counts.most_common())
             show([(f"{counts.total():,} nodules{': ' * bool(counts)}{summary}.", None)])
         if basis:
-            show(_wrapped(f"The risk is one {basis}. thyrokit has not been clinically validated.", indent=""))
+            show([(wording.caveat(basis), None)])
         if not details:
             show([("Add --details to see each nodule in full.", None)])
     return counts["error"]
-
-
-def _verdict(status: str, advice: str | None, basis: str | None) -> str:
-    if status != "ok":
-        return "error" if status == "error" else "no findings"
-    return ADVICE_LABELS[advice] if advice else "specialist review" if basis == "child" else "not settled"
 
 
 def _wrapped(text: str, colour: str | None = None, indent: str = "  ") -> list[Line]:
@@ -98,7 +94,7 @@ def _in_full(record: Record, liu: bool) -> Iterator[Line]:
     yield "", None
     for alert in record["alerts"]:
         yield from _wrapped(f"ALERT: {alert}", "red")
-    verdict = _verdict(record["status"], record["advice"], record["advice_basis"]).upper()
+    verdict = wording.verdict(record["status"], record["advice"], record["advice_basis"]).upper()
     if record["status"] != "ok":
         for problem in record["problems"] or ["Nothing was given to assess."]:
             yield from _wrapped(f"{verdict}: {problem}", "red")
@@ -140,19 +136,7 @@ def _risk(record: Record, liu: bool) -> Iterator[Line]:
 
 
 def _guidelines(record: Record) -> Iterator[Line]:
-    rows = [("Guideline", "Category", "Points", "Stated risk", "Advice")]
-    for key, score in record["guidelines"].items():
-        rules = guideline(key)
-        category = (
-            rules.title(score["category"]) if score["category"] else rules.span(*score["category_range"])
-        )
-        points = " to ".join(map(str, score["points_range"] or [score["points"]])) if rules.points else ""
-        advice = " to ".join(ADVICE_LABELS[one] for one in score["advice_range"] or [score["advice"]] if one)
-        if score["advice"] == "follow_up":
-            advice = f"rescan {score['rescan']}"
-        elif score["advice"] == "none" and not rules.has_schedule:
-            advice += " (schedule not included)"
-        rows.append((rules.name, category, points, score["stated_risk"] or "", advice))
+    rows = wording.guideline_rows(record)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         yield "  " + "  ".join(map(str.ljust, row, widths)).rstrip(), None
@@ -173,14 +157,7 @@ def _evidence(record: Record) -> Iterator[Line]:
 
 
 def _notes(record: Record) -> Iterator[Line]:
-    choices: dict[str, list[str]] = {}
-    for key, score in record["guidelines"].items():
-        for note in score["notes"]:
-            choices.setdefault(note, []).append(guideline(key).name)
-    for note in [
-        *record["notes"],
-        *(f"{', '.join(names)}, by thyrokit's judgement: {n}" for n, names in choices.items()),
-    ]:
+    for note in wording.all_notes(record):
         yield from _wrapped(note)
 
 
@@ -189,7 +166,9 @@ def _listed(batch: pl.DataFrame, liu: bool) -> Iterator[Line]:
         return
     rules = guideline(batch["guideline"][0])
     score = batch["guidelines"].struct.field(rules.key).struct.unnest()
-    verdicts = list(map(_verdict, *(batch[name].to_list() for name in ("status", "advice", "advice_basis"))))
+    verdicts = list(
+        map(wording.verdict, *(batch[name].to_list() for name in ("status", "advice", "advice_basis")))
+    )
     sizes = batch["findings"].struct.field("size_mm")
     columns = {
         "Nodule": list(map(_cell, batch["id"].to_list())),

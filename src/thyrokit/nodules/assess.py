@@ -1,4 +1,4 @@
-"""Assessing thyroid nodules: from a table, one record or a report to advice under each guideline and a risk."""
+"""Assessing thyroid nodules: from a table, one record or a report to each guideline's advice and a risk."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -59,7 +59,7 @@ class Assessment:
     prevalence
         The share of cancers among the nodules being assessed, where it differs from the model's.
     threshold
-        A risk from which the site would biopsy. Its verdict stands beside the guideline's, never in its place.
+        A risk from which the site would biopsy. Its verdict stands beside the advice, never in its place.
     model
         A risk model, or the file that ``thyrokit refit`` wrote.
     columns
@@ -161,7 +161,7 @@ def _no_records() -> pl.DataFrame:
 
 
 def _ids(nodules: Nodules, alone: bool) -> Coded:
-    """The table's ids, or else a count of its rows; the nodules of a report are numbered after a #."""
+    """The table's ids, or else a count of its rows; several nodules of a report are numbered after a #."""
     ids = [
         given or str(row + 1)
         for given, row in zip(nodules["id"].to_list(), nodules.rows.tolist(), strict=True)

@@ -1,11 +1,15 @@
-"""Columns of Python values with few distinct ones, so that plain clinical logic runs at the speed of arrays."""
+"""Columns with few distinct values, on which plain clinical logic runs at the speed of arrays."""
 
+import json
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
 import polars as pl
+
+_FEW = 8
 
 
 @dataclass(frozen=True)
@@ -17,9 +21,9 @@ class Coded:
 
     @classmethod
     def of(cls, cells: Iterable[Hashable]) -> "Coded":
-        places: dict[Hashable, int] = {}
-        codes = [places.setdefault(cell, len(places)) for cell in cells]
-        return cls(list(places), np.array(codes, dtype=np.int32))
+        cells = list(cells)
+        places = dict(zip(dict.fromkeys(cells), count()))
+        return cls(list(places), np.fromiter(map(places.__getitem__, cells), np.int32, len(cells)))
 
     @classmethod
     def of_array(cls, cells: np.ndarray) -> "Coded":
@@ -56,9 +60,16 @@ class Coded:
         """`function` of each row. In a float array None becomes NaN."""
         return np.array([function(value) for value in self.values], dtype=dtype)[self.codes]
 
-    def series(self, name: str, dtype: Any, function: Callable[[Any], Any] | None = None) -> pl.Series:
+    def series(
+        self, name: str, dtype: pl.DataType, function: Callable[[Any], Any] | None = None
+    ) -> pl.Series:
         values = self.values if function is None else [function(value) for value in self.values]
-        distinct = pl.Series(name, values, dtype=dtype)
+        if dtype.is_nested() and len(values) > _FEW:  # Polars builds nested values far sooner from JSON
+            distinct = pl.Series(name, map(json.JSONEncoder().encode, values), pl.String).str.json_decode(
+                dtype
+            )
+        else:
+            distinct = pl.Series(name, values, dtype=dtype)
         return distinct if len(values) == len(self) == 1 else distinct.gather(self.codes)
 
     def to_list(self) -> list[Any]:
@@ -67,6 +78,8 @@ class Coded:
 
 def combine(function: Callable[..., Hashable], *columns: Coded) -> Coded:
     """`function` of each row's values, called once for each distinct combination of them."""
+    if not len(columns[0]):
+        return Coded([], columns[0].codes)
     varying = [column for column in columns if len(column.values) > 1]
     if not varying:
         return Coded([function(*(column.values[0] for column in columns))], columns[0].codes)

@@ -13,8 +13,8 @@ from thyrokit.nodules.sizes import read_unit
 
 IGNORE = "ignore"
 FIELDS = (
-    "id", "patient", "date", "exam", "age", "dob", "sex", "side", "size_mm", "earlier_size_mm", "earlier_date",
-    *FINDINGS, "bethesda", *FLAGS, "stated_level", "report",
+    "id", "patient", "date", "exam", "age", "dob", "sex", "side", "size_mm", "earlier_size_mm",
+    "earlier_date", *FINDINGS, "bethesda", *FLAGS, "stated_level", "report",
 )  # fmt: skip
 _SIZES = ("size_mm", "earlier_size_mm", "axis")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
@@ -52,6 +52,8 @@ def _fields() -> dict[str, str]:
 @lru_cache(maxsize=1024)
 def recognise(header: str) -> Column | None:
     words = _words(re.sub(r"(?i)(?<=size)(?=[cm]m$)", " ", header))
+    if words == ["nodules"]:  # a count or a list, where "nodule" is a name
+        return None
     units = {unit for word in words if (unit := read_unit(word))}
     for key in _keys([word for word in words if not read_unit(word)]):
         name = _fields().get(key)
@@ -66,7 +68,7 @@ def is_known(header: str) -> bool:
 
 @dataclass
 class Layout:
-    """Which column holds what. `doubts` has a sentence for each heading that looks clinical but is not read."""
+    """Which column holds what. `doubts` has a sentence for each unread heading that looks clinical."""
 
     columns: dict[str, Column] = field(default_factory=dict)
     axes: list[Column] = field(default_factory=list)
@@ -86,7 +88,7 @@ class Layout:
             for header, name, unit in self.read
         ]
         others = [header for header in self.others if header not in self.doubts]
-        carried = [f"Columns carried through unread: {', '.join(others)}."] if others else []
+        carried = [f"Columns not read: {', '.join(others)}."] if others else []
         return [f"Columns read: {', '.join(read)}.", *carried, *self.doubts.values()]
 
 
@@ -152,4 +154,4 @@ def _doubt(header: str, layout: Layout) -> str | None:
     if not (column or nearest or any(word.startswith(stems) or read_unit(word) for word in (*words, joined))):
         return None
     fix = f"If it is {nearest}, rename it" if nearest else "If it matters, rename it to a known column"
-    return f"Column {quoted(header)} looks clinical but was not understood, and was not used. {fix} or use --map."
+    return f"Column {quoted(header)} looks clinical but was not understood or used. {fix} or use --map."

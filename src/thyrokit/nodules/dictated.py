@@ -16,6 +16,7 @@ _OF_PATIENT = ("suspicious_nodes", "tsh_low", "high_risk_history", "multifocal")
 _OF_NODULE = (
     "size_mm", "earlier_size_mm", "side", "bethesda", *FINDINGS, *(f for f in FLAGS if f not in _OF_PATIENT)
 )  # fmt: skip
+_NO_NODULE = "No nodule was found in the report, so nothing in it was assessed."
 _READ = (*_OF_NODULE, *_OF_PATIENT, "age", "sex")
 
 
@@ -60,14 +61,16 @@ def _changes(
     if isinstance(found, InputError):
         return [{"errors": (*nodules["errors"][row], str(found))}]
     if not found:
-        return [{"warnings": (*nodules["warnings"][row], "No nodule was found in the report.")}]
+        return [{"warnings": (*nodules["warnings"][row], _NO_NODULE)}]
     typed = [name for name in _OF_NODULE if nodules[name][row] not in (None, False)]
     if typed and len(found) > 1:
         error = (
-            f"The report describes {len(found)} nodules, so it is unclear which has the {listed(typed)} given "
-            "beside it. Put that in the report's text, or give the findings without the report."
+            f"The report describes {len(found)} nodules, so it is unclear which has the {listed(typed)} "
+            "given beside it. Put that in the report's text, or give the findings without the report."
         )
         return [{"errors": (*nodules["errors"][row], error)}]
+    if len(found) == 1:
+        return [_merged(nodules, row, found[0])]
     return [{"number": number, **_merged(nodules, row, one)} for number, one in enumerate(found, start=1)]
 
 

@@ -70,6 +70,7 @@ def is_blank(text: str | None) -> bool:
     return text is None or cells.is_blank(text) or text.lower() in read_data("vocabulary")["blank"]
 
 
+@cache
 def label(name: str, value: str | None = None) -> str:
     """What a person calls a column, or one of its values."""
     vocabulary = read_data("vocabulary")

@@ -125,7 +125,8 @@ class Guideline:
 
     def points_for(self, finding: str, value: str | tuple[str, ...]) -> int:
         values = (value,) if isinstance(value, str) else value
-        return sum(self.points.get(finding, {}).get(one, 0) for one in values)
+        table = self.points.get(finding, {})
+        return sum([table.get(one, 0) for one in values])
 
     def level(self, category: str) -> Level:
         return next(level for level in self.levels if level.category == category)

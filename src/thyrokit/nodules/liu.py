@@ -22,7 +22,7 @@ _STATES = {
 
 @dataclass(frozen=True)
 class Network:
-    """Age and sex -> malignant -> eight findings. Evidence is {node: state}; a node left out is summed out."""
+    """Age and sex -> malignant -> eight findings. Evidence is {node: state}; the rest is summed out."""
 
     source: str
     restored: list[str]

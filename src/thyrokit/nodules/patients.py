@@ -41,8 +41,8 @@ def share_details(nodules: Nodules, exams: np.ndarray) -> None:
 def outranked(nodules: Nodules, exams: np.ndarray, rules: Guideline) -> np.ndarray:
     """Whether each nodule is certainly beyond the number that the guideline would sample, or follow.
 
-    Nodules rank by points and then by size. One with blanks is given the benefit of them: it is outranked only
-    by its highest total, and outranks only by its lowest. One that already has cytology takes no place.
+    Nodules rank by points and then by size. One with blanks is outranked only at its highest total, and
+    outranks only by its lowest. One that already has cytology takes no place.
     """
     beyond = np.zeros(len(nodules), dtype=bool)
     crowded = np.bincount(exams)[exams] > (rules.most_biopsied or len(nodules))
@@ -51,13 +51,12 @@ def outranked(nodules: Nodules, exams: np.ndarray, rules: Guideline) -> np.ndarr
         return beyond
     part = nodules.part(crowded)
     sizes = part["size_mm"].map(lambda size: size and max(size))
-    scores = scoring.scores(
-        rules, scoring.places(part.columns), scoring.bands(part.columns), scoring.near(part.columns)
-    )
+    scores = scoring.scores(rules, scoring.Cases.of(part.columns))
     frame = pl.DataFrame(
         {
             "exam": exams[crowded],
             "id": part["id"].series("id", pl.String),
+            "age": part["age"].series("age", pl.Float64()),
             "advice": scores.series("advice", pl.String, lambda score: score.advice),
             "low": scores.array(lambda s: s.points_range[0]) * 1000 + sizes.array(lambda size: size or 0),
             "high": scores.array(lambda s: s.points_range[1]) * 1000
@@ -77,8 +76,9 @@ def outranked(nodules: Nodules, exams: np.ndarray, rules: Guideline) -> np.ndarr
         bars = pl.col("exam").replace_strict(bar["exam"], bar["low"], default=None, return_dtype=pl.Int64)
         return (pl.col("advice") == advice) & (pl.col("high") < bars)
 
-    # An id that repeats is one nodule entered twice, or scans without dates: then nothing can be ranked.
+    # A repeated id or a change of age means scans without dates, and then nothing can be ranked.
     repeats = (pl.col("id").is_not_null() & pl.struct("exam", "id").is_duplicated()).any().over("exam")
+    repeats |= (pl.col("age").max() > pl.col("age").min()).over("exam").fill_null(False)
     found = past("biopsy", ["biopsy"], rules.most_biopsied) | past(
         "follow_up", ["biopsy", "follow_up"], rules.most_followed
     )

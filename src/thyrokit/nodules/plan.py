@@ -8,6 +8,7 @@ from thyrokit.nodules.scoring import Score
 
 ADULT_AGE = 18
 PET_BIOPSY_OVER_MM = 10
+ALERT_COLUMNS = ("suspicious_nodes", "margin", "pet_avid", "tsh_low", "high_risk_history")
 _JUDGEMENT = "thyrokit's judgement"
 
 
@@ -37,7 +38,9 @@ ALERTS = {
         "The ACR's questions and answers on TI-RADS",
     ),
     "tsh_low": Alert(
-        "Low TSH: scintigraphy comes before any biopsy, as a hot nodule seldom needs one.", "None", "ATA 2015"
+        "Low TSH: scintigraphy comes before any biopsy, as a hot nodule seldom needs one.",
+        "None",
+        "Published summaries of the guidelines",
     ),
     "high_risk_history": Alert(
         "High-risk history: the size limits are for ordinary risk; consider biopsy or follow-up below them.",
@@ -59,6 +62,10 @@ class Plan(NamedTuple):
     advice: str | None
     text: str
     basis: str  # guideline, several_nodules, cytology, or the key of an alert
+
+
+def is_child(age: float | None) -> bool:
+    return age is not None and age < ADULT_AGE
 
 
 def raised(

@@ -16,12 +16,13 @@ from thyrokit.formats.tables import FAULT, ROW, Table
 from thyrokit.nodules.coded import Coded, combine
 from thyrokit.nodules.columns import Column, Layout
 from thyrokit.nodules.findings import FINDINGS, FLAGS, FOCI, is_blank, quoted, read_data, read_finding
+from thyrokit.nodules.plan import is_child
 from thyrokit.nodules.sizes import Diameters, read_size, read_unit
 
 DateOrder = Literal["dmy", "mdy"] | None
 OLDEST = 120
 _AGE = re.compile(
-    r"(\d{1,5}(?:[.,]\d{1,20})?)\s*\+?\s*(?:(y|m|w|d)(?:ear|r|o|/o|onth|th|eek|k|ay)?s?\.?(?: old)?)?"
+    r">?\s*(\d{1,5}(?:[.,]\d{1,20})?)\s*\+?\s*(?:(y|m|w|d)(?:ear|r|o|/o|onth|th|eek|k|ay)?s?\.?(?: old)?)?"
 )
 _YEARS = {"y": 1, None: 1, "m": 1 / 12, "w": 7 / 365.25, "d": 1 / 365.25}
 _LEVEL = re.compile(r"(?:acr)?\W*(?:tr|ti\W?rads)?\W*([1-5])(?:\.0)?")
@@ -103,7 +104,7 @@ class _Reader:
         return Coded.of(self.cells[column.header].to_list()) if column else self.blank
 
     def checked(self, header: str, read: Callable[..., Any], *cells: Coded, kind: str = "errors") -> Coded:
-        """`read` of each row's cells. Where it raises InputError the value is None, and the row is told why."""
+        """`read` of each row's cells. On an InputError the value is None, and the row is told why."""
 
         def attempt(*values: Any) -> Any:
             try:
@@ -190,13 +191,10 @@ class _Reader:
 
 def _read_size(heading_unit: str | None, text: str | None, unit_cell: str | None) -> Diameters | None:
     unit = read_unit(unit_cell) if unit_cell else None
-    if (
-        text is not None
-        and unit_cell
-        and not is_blank(unit_cell)
-        and unit not in ((heading_unit,) if heading_unit else ("mm", "cm"))
-    ):
-        raise InputError(f"The unit {quoted(unit_cell)} is unclear: it must be {heading_unit or 'mm or cm'}.")
+    if unit and heading_unit not in (None, unit) and not is_blank(text):
+        raise InputError(
+            f"The heading says {heading_unit} and the column of units {unit}. Correct one of them."
+        )
     return read_size(text, heading_unit or unit)
 
 
@@ -225,7 +223,7 @@ def _age_on(born: date | None, day: date | None, stated: float | None) -> float 
         raise InputError(
             f"A birth on {born} gives an impossible age on {on}. Write the year with four digits."
         )
-    if stated is not None and (stated < 18) != (years < 18) and (day or years < 18):
+    if stated is not None and is_child(stated) != is_child(years) and (day or is_child(years)):
         raise InputError(f"A birth on {born} gives an age of {years}, but the age given is {stated:g}.")
     return float(years) if stated is None else stated
 

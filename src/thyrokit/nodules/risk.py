@@ -1,8 +1,8 @@
 """The probability of cancer: a Bayesian logistic model whose form keeps it safe.
 
 The values of each finding stand on a ladder, and the model's parameters are the steps between rungs, none of
-which may be negative. So a more suspicious value never lowers the risk, whatever the data said. Size is not in
-the model: among biopsied nodules the small ones were chosen for looking suspicious.
+which may be negative. So a more suspicious value never lowers the risk, whatever the data said. Size is not
+in the model: among biopsied nodules the small ones were chosen for looking suspicious.
 """
 
 import math

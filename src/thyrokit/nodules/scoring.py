@@ -7,9 +7,9 @@ stated", that holds the union of the outcomes along it, so a range of outcomes i
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, lru_cache, reduce
+from functools import cache, partial, reduce
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,9 +23,9 @@ _AXES: dict[str, tuple[Any, ...]] = {
     "eccentric_solid_part": (False, True),
     "rim_extrusion": (False, True),
 }
-EXTRAS = tuple(_AXES)[len(SCORED) :]
+_EXTRAS = tuple(_AXES)[len(SCORED) :]
 _PLACES = {name: {value: place for place, value in enumerate((*axis, None))} for name, axis in _AXES.items()}
-# What a finding that was not stated could turn out to be. Only a cyst is anechoic, and it scores nothing for it.
+# What a blank could turn out to be. Only a cyst is anechoic, and it scores nothing for that.
 _POSSIBLE = [
     [
         place
@@ -61,7 +61,7 @@ class Score:
 
 def places(nodules: Mapping[str, Coded], unsuspicious: bool = False) -> Places:
     """Each nodule's place on the grid. An extra finding that was not given counts as absent."""
-    blank = {**(UNSUSPICIOUS if unsuspicious else {}), **dict.fromkeys(EXTRAS, False)}
+    blank = {**(UNSUSPICIOUS if unsuspicious else {}), **dict.fromkeys(_EXTRAS, False)}
     return tuple(
         np.array([place[blank.get(name) if value is None else value] for value in nodules[name].values])[
             nodules[name].codes
@@ -88,23 +88,29 @@ def _bands() -> tuple[float, ...]:
     return (*(size for low, high in pairwise(edges) for size in ((low + high) / 2, high)), edges[-1] + 1)
 
 
-def bands(nodules: Mapping[str, Coded]) -> Coded:
-    """For each nodule, the size that stands for all those which every guideline treats as it does its own."""
-    limits, sizes = _limits(), _bands()
-    return nodules["size_mm"].map(
-        lambda size: size and sizes[bisect_left(limits, max(size)) + bisect_right(limits, max(size))]
-    )
+class Cases(NamedTuple):
+    """Nodules as the guidelines see them."""
+
+    places: Places
+    bands: Coded  # the size that stands for all those which every guideline treats as it does the nodule's
+    near: Coded  # multifocal, or against the capsule, trachea or nerve
+
+    @classmethod
+    def of(cls, nodules: Mapping[str, Coded]) -> "Cases":
+        limits, sizes = _limits(), _bands()
+        largest = nodules["size_mm"].map(lambda size: size and max(size))
+        return cls(
+            places(nodules),
+            largest.map(lambda size: size and sizes[bisect_left(limits, size) + bisect_right(limits, size)]),
+            combine(lambda *flags: any(flags), *(nodules[name] for name in NEAR)),
+        )
 
 
-def near(nodules: Mapping[str, Coded]) -> Coded:
-    """Whether each nodule is multifocal, or lies against the capsule, trachea or nerve."""
-    return combine(lambda *flags: any(flags), *(nodules[name] for name in NEAR))
-
-
-def scores(rules: Guideline, at: Places, bands: Coded, near: Coded) -> Coded:
+def scores(rules: Guideline, cases: Cases) -> Coded:
     """A `Score` for each nodule."""
-    found = Coded.of_array(_table(rules)[at])
-    return combine(lambda found, size, near: _score(rules, found, size, near), found, bands, near)
+    return combine(
+        partial(_score, rules), Coded.of_array(_table(rules)[cases.places]), cases.bands, cases.near
+    )
 
 
 def _along(name: str, values: list[Any]) -> np.ndarray:
@@ -155,7 +161,7 @@ def _with_blanks(bits: np.ndarray, skip: int | None = None) -> np.ndarray:
 
 
 def _whole(table: np.ndarray) -> np.ndarray:
-    return np.broadcast_to(table, (*table.shape[: len(SCORED)], *(2 for _ in EXTRAS)))
+    return np.broadcast_to(table, (*table.shape[: len(SCORED)], *(2 for _ in _EXTRAS)))
 
 
 @cache
@@ -207,14 +213,15 @@ def _levels(rules: Guideline, outcomes: int) -> list[Level]:
     return [level for level in rules.levels if level in found]
 
 
-def deciding(rules: Guideline, at: Places, bands: Coded, near: Coded, open_rows: np.ndarray) -> Coded:
-    """For each open row: the blanks that could change the advice, and those of them that would alone settle it."""
-    bits = np.zeros(len(bands), dtype=np.int64)
+def deciding(rules: Guideline, cases: Cases, open_rows: np.ndarray) -> Coded:
+    """For each open row: the blanks that could change the advice, and those that would alone settle it."""
+    bits = np.zeros(len(open_rows), dtype=np.int64)
     if open_rows.any():
-        cases = combine(lambda *case: case, bands, near)
-        for code in np.unique(cases.codes[open_rows]).tolist():
-            rows = open_rows & (cases.codes == code)
-            bits[rows] = _deciding_table(rules, *cases.values[code])[tuple(axis[rows] for axis in at)]
+        settings = combine(lambda *setting: setting, cases.bands, cases.near)
+        for code in set(settings.codes[open_rows].tolist()):
+            rows = open_rows & (settings.codes == code)
+            table = _deciding_table(rules, *settings.values[code])
+            bits[rows] = table[tuple(axis[rows] for axis in cases.places)]
     names = (*SCORED, "size_mm")
 
     def unpack(bits: int) -> tuple[tuple[str, ...], ...]:
@@ -229,7 +236,7 @@ def _several(bits: np.ndarray) -> np.ndarray:
     return (bits & (bits - 1)) != 0
 
 
-@lru_cache(maxsize=64)
+@cache
 def _deciding_table(rules: Guideline, size: float | None, near: bool) -> np.ndarray:
     """Bit n: finding n, if blank, could change the advice. Bit 8 + n: knowing it would settle the advice."""
     outcomes = _outcomes(rules)

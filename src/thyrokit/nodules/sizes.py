@@ -13,6 +13,7 @@ _DOUBTFUL_BELOW_MM = 3
 _DIAMETER = re.compile(
     r"\s*(\d{1,4}(?:[.,]\d{1,20})?|[.,]\d{1,20})\s*(?:(mm|cm|milli|centi)(?:met(?:er|re)s?)?\.?)?\s*"
 )
+_PLAIN = re.compile(r"{0}(?: ?x ?{0})?(?: ?x ?{0})?".format(r"(\d{1,3}(?:\.\d{1,6})?)"))
 _TIMES = re.compile(r"[x×*;]|by|,\s")
 
 Diameters = tuple[float, ...]
@@ -28,6 +29,10 @@ def read_size(text: str | None, unit: str | None) -> Diameters | None:
     """One to three diameters in mm. `unit` is the column's, and a unit in the cell overrides it."""
     if text is None:
         return None
+    if (plain := _PLAIN.fullmatch(text)) and unit == "mm":  # most cells, and so kept quick
+        diameters = [float(figure) for figure in plain.groups() if figure]
+        if max(diameters) >= _DOUBTFUL_BELOW_MM:
+            return possible_size(tuple(diameters))
     parts = [_DIAMETER.fullmatch(part) for part in _TIMES.split(text.lower().strip("[]()~ "), maxsplit=3)]
     matches = [part for part in parts if part]
     if len(matches) < len(parts) or len(parts) > 3:

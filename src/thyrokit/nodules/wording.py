@@ -1,5 +1,6 @@
 """Sentences about a nodule: its description, its category, cautions, and the paragraph to paste."""
 
+from functools import cache
 from typing import Any
 
 from thyrokit.nodules.findings import SCORED, UNDETERMINED, UNSUSPICIOUS, label, listed
@@ -12,8 +13,10 @@ from thyrokit.nodules.sizes import Diameters, written_size
 ADULT_ASSUMED = "No age was given: adult assumed."
 
 
+@cache
 def finding_name(name: str) -> str:
-    return label(name).lower()
+    words = label(name)
+    return words[0].lower() + words[1:]
 
 
 def phrase(name: str, value: Any) -> str:
@@ -51,13 +54,13 @@ def category(rules: Guideline, score: Score) -> str:
 
 def open_advice(text: str, missing: tuple[str, ...], settled_by: tuple[str, ...]) -> str:
     if settled_by:
-        return f"{text} Stating the {listed([finding_name(name) for name in settled_by], 'or the')} would settle it."
+        return f"{text} Stating the {listed(map(finding_name, settled_by), 'or the')} would settle it."
     return (
         f"{text} It depends on the {listed([finding_name(name) for name in missing])}." if missing else text
     )
 
 
-def if_unsuspicious(rules: Guideline, score: Score, blanks: tuple[str, ...]) -> str:
+def if_unsuspicious(rules: Guideline, score: Score, blanks: list[str]) -> str:
     assumed = "; ".join(phrase(name, UNSUSPICIOUS[name]) for name in blanks)
     return f"If what is not stated is unsuspicious ({assumed}): {category(rules, score)}. {score.text}"
 
@@ -65,7 +68,7 @@ def if_unsuspicious(rules: Guideline, score: Score, blanks: tuple[str, ...]) -> 
 def conclusion(
     rules: Guideline, summary: str | None, advice: str | None, alerts: tuple[str, ...]
 ) -> str | None:
-    """The end of the paragraph to paste. The risk stays out of it, as it has not been clinically validated."""
+    """The end of the paragraph to paste. The risk stays out of it, as it is not clinically validated."""
     if summary is None:
         return None
     said = [ALERTS[key].text for key in alerts if key != "child"]
@@ -79,12 +82,21 @@ def not_in_risk(bethesda: str | None, nodes: bool | None, pet: bool | None) -> s
     return f"The risk is from the nodule's appearance, and leaves out the {listed(left)}." if left else None
 
 
-def benign_cytology(bethesda: str | None, ata_pattern: str | None) -> str | None:
-    if bethesda == "II" and ata_pattern == "high":
+def benign_cytology(bethesda: str | None, ata: Score) -> str | None:
+    if bethesda == "II" and ata.category == "high":
         return (
             "The cytology is benign but the appearance is highly suspicious: consider repeating the biopsy."
         )
     return None
+
+
+def would_change(name: str, now: Score, then: Score, given: bool | None, foci: Any) -> str | None:
+    """A note on a yes-or-no finding that was not given, if its presence would change the advice."""
+    if given is not None or not now.advice or then.advice in (None, now.advice):
+        return None
+    if name == "rim_extrusion" and "rim_calcification" not in (foci or ()):
+        return None
+    return f"Not given, so taken as absent: {finding_name(name)}. If present: {ADVICE_LABELS[then.advice]}."
 
 
 def tiny(size_mm: float | None, from_report: bool) -> str | None:
@@ -154,6 +166,51 @@ def percent(risk: float) -> str:
     if not 0.001 <= risk <= 0.99:
         return "under 0.1%" if risk < 0.5 else "over 99%"
     return f"{risk:.1%}" if risk < 0.0295 else f"{risk:.0%}"
+
+
+def risk_basis(prevalence: float) -> str:
+    return f"among nodules chosen for biopsy, of which {percent(prevalence)} are cancers"
+
+
+def caveat(basis: str) -> str:
+    return f"Risk is {basis}. Not clinically validated."
+
+
+def verdict(status: str, advice: str | None, basis: str | None) -> str:
+    """A record's outcome in a word or two."""
+    if status != "ok":
+        return "error" if status == "error" else "no findings"
+    return ADVICE_LABELS[advice] if advice else "specialist review" if basis == "child" else "not settled"
+
+
+def guideline_rows(record: dict[str, Any]) -> list[tuple[str, ...]]:
+    """The guidelines side by side, in words: headings, and then a row for each."""
+    rows: list[tuple[str, ...]] = [("Guideline", "Category", "Points", "Stated risk", "Advice")]
+    for key, score in record["guidelines"].items():
+        rules = guideline(key)
+        level = rules.title(score["category"]) if score["category"] else rules.span(*score["category_range"])
+        total = " to ".join(map(str, score["points_range"] or [score["points"]])) if rules.points else ""
+        advice = ADVICE_LABELS.get(score["advice"], "")
+        if score["advice_range"]:
+            advice = f"not settled ({' to '.join(ADVICE_LABELS[one] for one in score['advice_range'])})"
+        elif score["advice"] == "follow_up":
+            advice = f"rescan {score['rescan']}"
+        elif score["advice"] == "none" and not rules.has_schedule:
+            advice += " (schedule not included)"
+        rows.append((rules.name, level, total, score["stated_risk"] or "", advice))
+    return rows
+
+
+def all_notes(record: dict[str, Any]) -> list[str]:
+    """A record's own notes, and then the choices made where a guideline is silent."""
+    choices: dict[str, list[str]] = {}
+    for key, score in record["guidelines"].items():
+        for note in score["notes"] if score else ():
+            choices.setdefault(note, []).append(guideline(key).name)
+    return [
+        *record["notes"],
+        *(f"{note} (thyrokit's reading of {listed(names)})" for note, names in choices.items()),
+    ]
 
 
 def drivers(record: dict[str, Any], at_least: float = 0.15) -> list[tuple[str, float]]:

@@ -20,8 +20,8 @@ from thyrokit.studies.study import Progress, Row, Study, quiet
 
 SEEDS = range(10)
 _NOTES = (
-    "The paper's own 99 nodules are not public, so its ROC areas (0.85 and 0.76 from two radiologists' findings) "
-    "cannot be reproduced. `thyrokit readers` runs its reader study on a table of your own.",
+    "The paper's own 99 nodules are not public, so its ROC areas (0.85 and 0.76 from two radiologists' "
+    "findings) cannot be reproduced. `thyrokit readers` runs its reader study on a table of your own.",
     "Nine figures of the network had lost a digit in our copy of the paper. Eight are restored from their "
     "columns' sums; the prior of 0.12 for women under 50 has no sum to check it.",
 )
@@ -73,8 +73,9 @@ def run(progress: Progress = quiet) -> Study:
         rows, notes, blocks = rows + cohort_rows, [*notes, *note], blocks + cohort_blocks
     else:
         notes.append(
-            "The audit on the cohort of Buda et al. (2019) was not run: it needs nodules/biopsied-nodules.csv in "
-            "the folder that THYROKIT_DATA names. `thyrokit audit` runs it on a table of your own."
+            "The audit on the cohort of Buda et al. (2019) was not run: it needs "
+            "nodules/biopsied-nodules.csv in the folder that THYROKIT_DATA names. "
+            "`thyrokit audit` runs it on a table of your own."
         )
     return Study("liu", "Liu et al. 2011: a Bayesian network for thyroid nodules", rows, notes, blocks)
 
@@ -112,9 +113,10 @@ def _on_cohort(cohort: Cohort, progress: Progress) -> tuple[list[Row], list[str]
             mean(f"{measure} by the size-weighted rule", ours.tolist(), ".1f"),
         ]
     notes = [
-        f"The cohort is that of Buda et al. (2019). `risk` is refitted in five folds by patient; its figures are means "
-        f"over {len(runs)} seeds, and the audit shows the first seed.",
-        "The size-weighted rule biopsies by risk times a power of the size, chosen inside each fold. It finds as many "
-        f"cancers and large cancers as ACR TI-RADS with fewer benign biopsies in {wins.sum()} of {len(runs)} seeds.",
+        "The cohort is that of Buda et al. (2019). `risk` is refitted in five folds by patient; its figures "
+        f"are means over {len(runs)} seeds, and the audit shows the first seed.",
+        "The size-weighted rule biopsies by risk times a power of the size, chosen inside each fold. It "
+        "finds as many cancers and large cancers as ACR TI-RADS, with fewer benign biopsies, in "
+        f"{wins.sum()} of {len(runs)} seeds.",
     ]
     return rows, notes, audited.blocks()

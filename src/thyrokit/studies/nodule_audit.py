@@ -107,12 +107,12 @@ class Audit:
         left_out = "".join(f" Left out ({reason}): {count:,}." for reason, count in cohort.left_out.items())
         return [
             f"{cohort.describe()}, {cohort.large.sum():,} of them large ({LARGE_MM} mm or more).{left_out} "
-            "Nodules that were never sampled have no outcome, so the cancers among them are not counted here.",
+            "Nodules that were never sampled have no outcome, so their cancers are not counted here.",
             _table(
                 "Biopsies",
                 self.biopsies(),
-                "Found and missed are cancers. Each nodule is taken by itself, without alerts or cytology. One "
-                "whose blanks leave the advice unsettled counts at its lowest advice.",
+                "Found and missed are cancers. Each nodule is taken by itself, without alerts or cytology. "
+                "One whose blanks leave the advice unsettled counts at its lowest advice.",
             ),
             _table(
                 "Cancers by category",

@@ -15,16 +15,17 @@ from thyrokit.formats.tables import read_table
 from thyrokit.nodules import scoring
 from thyrokit.nodules.assess import Assessment
 from thyrokit.nodules.coded import Coded
-from thyrokit.nodules.columns import IGNORE, is_known
+from thyrokit.nodules.columns import IGNORE, is_known, recognise
 from thyrokit.nodules.findings import SCORED, fold, is_blank, listed, quoted
 from thyrokit.nodules.guidelines import guideline
-from thyrokit.nodules.plan import ADULT_AGE
+from thyrokit.nodules.plan import is_child
 from thyrokit.nodules.reading import DateOrder, Nodules
 from thyrokit.nodules.risk import Design
 
 LARGE_MM = 20
 _HEADINGS = ("malignant", "malignancy", "cancer", "outcome", "truth", "histology", "pathology", "diagnosis")
 _WORDS = {"malignant": True, "malignancy": True, "cancer": True, "carcinoma": True, "benign": False}
+_UNUSED = ("bethesda", "stated_level", "earlier_size_mm", "earlier_date")  # so a fault there costs no row
 _MOST_SHOWN = 10
 
 
@@ -58,10 +59,7 @@ class Cohort:
 
     def scores(self, key: str) -> Coded:
         """One guideline's `Score` for each nodule, taken by itself."""
-        columns = self.nodules.columns
-        return scoring.scores(
-            guideline(key), scoring.places(columns), scoring.bands(columns), scoring.near(columns)
-        )
+        return scoring.scores(guideline(key), scoring.Cases.of(self.nodules.columns))
 
     def describe(self) -> str:
         return (
@@ -71,7 +69,7 @@ class Cohort:
 
 
 def public_cohort_file() -> Path | None:
-    """The cohort of Buda et al., if THYROKIT_DATA holds it. It has no stated licence, so is never downloaded."""
+    """The cohort of Buda et al., if THYROKIT_DATA holds it. With no stated licence, it is not fetched."""
     folder = os.environ.get("THYROKIT_DATA")
     path = Path(folder or "").expanduser() / "nodules" / "biopsied-nodules.csv"
     return path if folder and path.is_file() else None
@@ -86,12 +84,14 @@ def read_cohort(
     date_order: DateOrder = None,
     sheet: str | None = None,
 ) -> Cohort:
-    """`truth` is the outcome's column, and `positive` the value in it that means cancer, if they are unusual."""
+    """`truth` is the outcome's column and `positive` its value for cancer, where these are unusual."""
     named = {fold(header) for header in (*(columns or {}), *([truth] if truth else _HEADINGS))}
     table = read_table(source, known=lambda header: is_known(header) or fold(header) in named, sheet=sheet)
     header = _outcome_column(table.columns, truth)
-    assessment = Assessment(table, columns={**(columns or {}), header: IGNORE}, date_order=date_order)
-    assessment.layout.others.remove(header)
+    unused = [header, *(h for h in table.columns if (known := recognise(h)) and known.field in _UNUSED)]
+    mapped = {**dict.fromkeys(unused, IGNORE), **(columns or {})}
+    assessment = Assessment(table, columns=mapped, date_order=date_order)
+    assessment.layout.others = [other for other in assessment.layout.others if other != header]
     nodules = assessment.nodules()
     cells = Coded.of(cell for batch in table.batches() for cell in batch[header].to_list())
     outcomes = Coded(_outcomes(cells.values, positive), cells.codes).take(nodules.rows)
@@ -99,8 +99,8 @@ def read_cohort(
         "errors",
         cells.take(nodules.rows).map(
             {
-                cell: f"Column {quoted(header)}: {quoted(cell)} is not an outcome. Write benign or malignant, "
-                "or name the value that means cancer with --positive."
+                cell: f"Column {quoted(header)}: {quoted(cell)} is not an outcome. Write benign or "
+                "malignant, or name the value that means cancer with --positive."
                 for cell, outcome in zip(cells.values, outcomes.values, strict=True)
                 if outcome is None and not is_blank(cell)
             }.get
@@ -109,7 +109,7 @@ def read_cohort(
     reasons = {
         "could not be read": nodules["errors"].array(bool, bool),
         "no outcome": outcomes.array(lambda outcome: outcome is None, bool),
-        "under 18": nodules["age"].array(lambda age: age is not None and age < ADULT_AGE, bool),
+        "under 18": nodules["age"].array(is_child, bool),
         "no findings": ~np.any([nodules[name].array(bool, bool) for name in SCORED], axis=0),
         "one outcome for several nodules of a report": np.bincount(nodules.rows)[nodules.rows] > 1,
     }
@@ -127,8 +127,8 @@ def read_cohort(
     malignant = outcomes.array(bool, bool)[kept]
     if malignant.all() or not malignant.any():
         raise InputError(
-            f"Column {quoted(header)} gives {malignant.sum():,} cancers and {(~malignant).sum():,} benign nodules; "
-            f"both are needed. {' '.join(faults[-2:])}".strip()
+            f"Column {quoted(header)} gives {malignant.sum():,} cancers and {(~malignant).sum():,} benign "
+            f"nodules; both are needed. {' '.join(faults[-2:])}".strip()
         )
     messages = [*assessment.layout.messages(), f"Outcome: {header}.", *faults]
     return Cohort(nodules.part(kept), malignant, left_out, len(failed), messages)
