@@ -28,9 +28,7 @@ def course(records: pl.DataFrame | Iterable[pl.DataFrame], patient: str | None =
     `patient` may be left out if the records are all one patient's. `.data` has the plotted results.
     """
     own, name = _of_patient([records] if isinstance(records, pl.DataFrame) else records, patient)
-    taken = own["collected"]
-    dated = own.with_columns(taken.str.to_datetime(strict=False) if taken.dtype == pl.String else taken)
-    dated = dated.filter(pl.col("collected").is_not_null()).sort("collected", maintain_order=True)
+    dated = own.filter(pl.col("collected").is_not_null()).sort("collected", maintain_order=True)
     rows = [
         {"test": test, "collected": record["collected"], **{part: result[part] for part in _PARTS}}
         for record in dated.iter_rows(named=True)
@@ -48,6 +46,8 @@ def course(records: pl.DataFrame | Iterable[pl.DataFrame], patient: str | None =
     caption = "Bands are reference intervals. T4 and T3 are not joined across a change of interval."
     if undated := own.height - dated.height:
         caption += f" Left out for want of a date: {undated} of {own.height} panels."
+    if errors := (own["status"] == "error").sum():
+        caption += f" Results that could not be read are left out of {errors} of {own.height} panels."
     return Plot(
         title,
         data,
@@ -60,9 +60,9 @@ def course(records: pl.DataFrame | Iterable[pl.DataFrame], patient: str | None =
 def _of_patient(batches: Iterable[pl.DataFrame], patient: str | None) -> tuple[pl.DataFrame, str]:
     kept, names = [], dict[str, None]()
     for batch in batches:
-        if not {"patient", "collected"} <= set(batch.columns):
-            continue
-        batch = batch.select("patient", "collected", "results").filter(pl.col("patient").is_not_null())
+        batch = batch.select("patient", "collected", "status", "results").filter(
+            pl.col("patient").is_not_null()
+        )
         if patient is not None:
             # An identifier that two hospitals share is followed by the hospital's name.
             alike = batch.filter(

@@ -18,6 +18,7 @@ from thyrokit.panels.shipped import shipped
 LONG_FIELDS = tuple(shipped("long")["columns"])
 CARRIED = "carried:"  # before the heading of a column that goes into the panel as it is
 _DOUBTFUL_MARK = r"[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1,250: only the whole column can say what it is
+_NOT_UNDERSTOOD = 'looks clinical but was not understood: use --map "{0}=FIELD" or "{0}=ignore".'
 
 
 @cache
@@ -45,13 +46,17 @@ class LongLayout:
     codes: list[str]
     about: Layout  # the columns that a wide table may have too
 
-    def describe(self, name: str) -> str:
+    def describe(self, name: str) -> list[str]:
         meanings = {header: field for field, header in self.fields.items()} | dict.fromkeys(
             self.codes, "code"
         )
         meanings |= self.about.meanings()
         listed = ", ".join(h if h == field else f"{h} as {field}" for h, field in meanings.items())
-        return f"{name} has one result to a row. Recognised: {listed}."
+        carried = f" Only carried through: {', '.join(self.about.carried)}." if self.about.carried else ""
+        return [
+            f"{name} has one result to a row. Columns read: {listed}.{carried}",
+            *(f"Warning: column {h!r} {_NOT_UNDERSTOOD.format(h)}" for h in self.about.doubtful),
+        ]
 
 
 def _long_fields(headers: Sequence[str], local: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
@@ -59,10 +64,10 @@ def _long_fields(headers: Sequence[str], local: Mapping[str, str]) -> tuple[dict
     codes = []
     for header in headers:
         meaning = local_meaning(header, local)
-        field, rank = (meaning, -1) if meaning else _headings().get(squashed(header), (None, 0))
+        field, rank = (meaning, -1) if meaning else _headings().get(squashed(header), ("", 0))
         if field == "code":
             codes.append(header)
-        elif field in LONG_FIELDS and rank < best.get(field, (999,))[0]:
+        elif field in LONG_FIELDS and rank < best.get(field, (999, ""))[0]:
             best[field] = (rank, header)
     return {field: header for field, (_, header) in best.items()}, codes
 
@@ -102,9 +107,12 @@ def long_layout(headers: Sequence[str], local: Mapping[str, str]) -> LongLayout:
             if re.search("date|time|effective", h.lower()) and not re.search("birth|updated", h.lower())
         ]
         dated = [header for header in dated if local_meaning(header, local) != IGNORE]
-        if header := fields.pop("time", None) or fields.pop("issued", None) or next(iter(dated), None):
+        if header := fields.pop("time", "") or fields.pop("issued", "") or next(iter(dated), ""):
             fields["collected"] = header
             about.carried = [other for other in about.carried if other != header]
+    about.doubtful = [
+        header for header in about.doubtful if header in about.carried and not long_header(header)
+    ]
     return LongLayout(fields, codes, about)
 
 
@@ -113,7 +121,7 @@ def long_rows(table: Table, layout: LongLayout, source: int, order: Order) -> It
     fields, about = layout.fields, layout.about
     for batch in table.batches():
         sound = pl.col(FAULT).is_null()
-        cells = {
+        cells: dict[str, pl.Expr] = {
             name: pl.col(fields[name])
             for name in ("sample", "order", "authority", "unit", "comment")
             if name in fields
@@ -150,11 +158,15 @@ def long_rows(table: Table, layout: LongLayout, source: int, order: Order) -> It
             rows = rows.with_columns(
                 by_distinct(written, read_status, {"status": pl.String, "problem": pl.String})
             )
-        for name in ("patient", "sample", "order"):  # "NULL" and "unknown" are nobody's number
-            if name in cells:
-                odd = rows[name].filter(~rows[name].str.contains("[0-9]")).unique().drop_nulls()
-                if blanks := [cell for cell in odd if is_blank(cell)]:
-                    rows = rows.with_columns(pl.when(~pl.col(name).is_in(blanks)).then(name))
+        for header in about.doubtful:
+            sentence = pl.lit(f"Column {header!r} {_NOT_UNDERSTOOD.format(header)}")
+            rows = rows.with_columns(
+                problem=adding("problem", pl.col(CARRIED + header).is_not_null(), sentence)
+            )
+        # "NULL" and "unknown" are nobody's number.
+        rows = rows.with_columns(
+            without_blanks(rows[name]) for name in ("patient", "sample", "order") if name in cells
+        )
         yield rows.with_columns(value=pl.when(pl.col("fault").is_null()).then("value"))
 
 

@@ -54,6 +54,8 @@ def pivot(rows: pl.DataFrame) -> pl.DataFrame:
             panels = panels.join(part, on="panel", how="left")
     panels = panels.with_columns(specimen=pl.when("blood_spot").then(pl.lit("blood_spot"))).drop("blood_spot")
     panels = _with_context(panels).rename({"fault": FAULT, "problem": PROBLEM}, strict=False)
+    sentences = [name for name in (FAULT, PROBLEM) if name in panels.columns]
+    panels = panels.with_columns(pl.col(sentences).str.replace_all("\n", " "))
     return panels.select(name for name in panels.columns if is_used(panels, name))
 
 
@@ -77,27 +79,24 @@ def _results(rows: pl.DataFrame) -> list[pl.DataFrame]:
 def _places(rows: pl.DataFrame) -> pl.DataFrame:
     """Such as "a.hl7, message 3" or "b.csv, rows 4, 5"."""
     row = pl.when(pl.col("message") == 0, pl.col("position") > 0).then(pl.col("position").cast(pl.String))
-    by_place = (
-        rows.lazy()
-        .select("panel", "place", row=row)
-        .group_by("panel", "place", maintain_order=True)
-        .agg("row")
+    places = rows.lazy().select("panel", "place", row=row).group_by("panel", "place", maintain_order=True)
+    numbers, count = pl.col("row").list.join(", "), pl.col("count")
+    word = pl.when(count == 1).then(pl.lit(", row ")).when(count > 1).then(pl.lit(", rows "))
+    more = pl.when(count > _MOST_PLACES).then(pl.lit(" and others"))
+    found = places.agg(pl.col("row").head(_MOST_PLACES), count=pl.col("row").count()).collect()
+    found = found.select("panel", pl.concat_str("place", word, numbers, more, ignore_nulls=True).alias(PLACE))
+    if found["panel"].n_unique() == found.height:
+        return found
+    # "a.json, entry 3; entry 4": what two places have in common is said once.
+    found = found.sort("panel", maintain_order=True).with_columns(
+        pl.col(PLACE).str.extract_groups(r"(?s)^(?<whole>.*), (?<part>[a-z ]+ \d+)$").struct.unnest()
     )
-    numbers = pl.col("row").list.drop_nulls()
-    word = (
-        pl.when(numbers.list.len() == 1)
-        .then(pl.lit(", row "))
-        .when(numbers.list.len() > 1)
-        .then(pl.lit(", rows "))
-    )
-    text = pl.concat_str("place", word, numbers.list.head(_MOST_PLACES).list.join(", "), ignore_nulls=True)
-    places = by_place.select("panel", text.alias(PLACE)).collect()
-    if places["panel"].n_unique() == places.height:
-        return places
+    again = pl.all_horizontal(pl.col(name) == pl.col(name).shift() for name in ("panel", "whole"))
+    found = found.select("panel", pl.when(again).then("part").otherwise(PLACE).alias(PLACE))
     return (
-        places.group_by("panel")
-        .agg(PLACE)
-        .with_columns(pl.col(PLACE).list.head(_MOST_PLACES).list.join("; "))
+        found.group_by("panel")
+        .agg(pl.col(PLACE).head(_MOST_PLACES))
+        .with_columns(pl.col(PLACE).list.join("; "))
     )
 
 

@@ -140,8 +140,10 @@ def _long_batches(
     """Batches of the long table, each with whether it comes from a table that has a column of patients."""
     fhir, waiting = FhirReader(selection), list[Result]()
 
-    def from_messages(documents: list[tuple[int, Document]]) -> Iterator[Result]:
-        for number, document in documents:
+    def from_messages() -> Iterator[Result]:
+        for number, document in enumerate(sources):
+            if isinstance(document, Table):
+                continue
             try:
                 with message_bytes(document) as stream:
                     if message_format(document) == "hl7":
@@ -158,10 +160,10 @@ def _long_batches(
     for number, source in enumerate(sources):
         if isinstance(source, Table):
             layout = long_layout(source.columns, columns)
-            messages += [*source.messages, layout.describe(source.name)]
+            messages += layout.describe(source.name)
             for rows in long_rows(source, layout, number, order):
                 yield rows, "patient" in layout.about.fields
-    for rows in frames(from_messages([pair for pair in enumerate(sources) if isinstance(pair[1], Document)])):
+    for rows in frames(from_messages()):
         yield rows, False
 
 

@@ -21,7 +21,7 @@ from thyrokit.panels.shipped import shipped
 Record = dict[str, Any]
 
 _CODED = ("pattern", "treatment", "urgency")
-_NEEDED = ("id", "patient", "collected", "status", "problems", "review", "comment", "next_steps", *_CODED)
+_NEEDED = ("id", "patient", "collected", "status", "problems", "review", "comment", *_CODED)
 _FLAGS = {"low": "L", "normal": "N", "high": "H", "indeterminate": "IND"}
 _URGENCY = {"urgent": "URGENT: contact the requester today.", "soon": "Needs attention soon."}
 _DRAFT = "Draft: to be reviewed before release."
@@ -29,7 +29,7 @@ _DRAFT = "Draft: to be reviewed before release."
 
 def write_fhir(batches: Iterable[pl.DataFrame], stream: BinaryIO, panels: Panels | None = None) -> None:
     """A Bundle with a DiagnosticReport for each record. Give `panels` if the records are its rows."""
-    pairs = _with_origins(batches, panels, (*_NEEDED, "results", "specimen"))
+    pairs = _with_origins(batches, panels, (*_NEEDED, "results", "rules"))
     write_reports(
         (_report(record, origin) for record, origin in pairs), "Thyroid function interpretation", stream
     )
@@ -64,11 +64,7 @@ def write_hl7(batches: Iterable[pl.DataFrame], stream: BinaryIO, panels: Panels 
 def _with_origins(
     batches: Iterable[pl.DataFrame], panels: Panels | None, needed: tuple[str, ...]
 ) -> Iterator[tuple[Record, Record]]:
-    records = (
-        row
-        for batch in batches
-        for row in batch.select(n for n in needed if n in batch).iter_rows(named=True)
-    )
+    records = (row for batch in batches for row in batch.select(needed).iter_rows(named=True))
     if panels is None:
         return zip(records, repeat({}))
     return zip(records, (row for page in panels.origins() for row in page.iter_rows(named=True)), strict=True)
@@ -83,8 +79,6 @@ def _sentences(record: Record) -> list[str]:
             if record["comment"]
             else "These results could not be interpreted."
         )
-    if steps := [step for step in record["next_steps"] or () if step not in (record["comment"] or "")]:
-        said.append("Next steps: " + " ".join(steps))
     if any(said) and record["review"]:
         said.append(_DRAFT)
     return [sentence for sentence in said if sentence]
@@ -92,11 +86,11 @@ def _sentences(record: Record) -> list[str]:
 
 def _report(record: Record, origin: Record) -> Report:
     findings = []
-    for name, result in (record.get("results") or {}).items():
+    for name, result in record["results"].items():
         if result and result["value"] is not None:
             test = analytes()[name]
             loinc = shipped("long")["reply_loinc"].get(name) if result["unit"] else None
-            codes = test.blood_spot_loinc if record.get("specimen") == "blood_spot" else [loinc]
+            codes = test.blood_spot_loinc if "treatment.screening" in record["rules"] else [loinc]
             findings.append(
                 Finding(
                     name, test.label, next(filter(None, codes), None), result["value"], result["comparator"],
@@ -111,12 +105,12 @@ def _report(record: Record, origin: Record) -> Report:
         status = "preliminary"
     else:
         status = "corrected" if any(finding.status == "corrected" for finding in findings) else "final"
-    taken = moment(str(record.get("collected") or ""))
+    taken = moment(str(record["collected"] or ""))
     return Report(
-        identifier=record.get("id"),
+        identifier=record["id"],
         status=status,
         subject=origin.get("subject"),
-        patient=origin.get("identifier") or record.get("patient"),
+        patient=origin.get("identifier") or record["patient"],
         authority=origin.get("authority"),
         time=taken and taken._replace(zone=origin.get("zone")),
         conclusion=" ".join(_sentences(record) + (record["problems"] if record["status"] != "ok" else [])),

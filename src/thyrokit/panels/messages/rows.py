@@ -1,6 +1,7 @@
 """Each row of the long table by itself: which test it is, whether it is wanted, and what its value is."""
 
 from collections import Counter
+from typing import Any
 
 import polars as pl
 
@@ -13,7 +14,13 @@ from thyrokit.panels.shipped import shipped
 SIGNATURE = "Interpretation by thyrokit"  # begins a reply, which is never read back as a comment
 
 _MATCH = {name: pl.Boolean if name == "blood_spot" else pl.String for name in Match._fields}
-_OPTIONAL = {**SCHEMA, "analyte": pl.String, "context": pl.String, "day": pl.String, "row_fault": pl.String}
+_OPTIONAL: dict[str, Any] = {
+    **SCHEMA,
+    "analyte": pl.String,
+    "context": pl.String,
+    "day": pl.String,
+    "row_fault": pl.String,
+}
 _LIMIT = (
     r"(?i)^\s*((?:[<>]=?|[≤≥]|less than|greater than)\s*\d*\.?\d+\s*(?:[a-zµμ\[\]]+/[a-z]+)?)"
     r"\*?\.?\s*(?:$|\n|\.\s)"  # and then no more words: "<1 mL received" is no result
