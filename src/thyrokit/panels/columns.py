@@ -57,7 +57,8 @@ class Layout:
     def kept(self) -> list[str]:
         """The columns that the output repeats: all that no field of the record stands for."""
         repeated = [self.fields[name].header for name in _REPEATED if name in self.fields]
-        return [*self.carried, *self.notes, *repeated]
+        own_id = [column.header for column in self.fields.values() if column.field == "id" != column.header]
+        return [*own_id, *self.carried, *self.notes, *repeated]
 
     def meanings(self) -> dict[str, str]:
         """Each recognised heading and its field."""

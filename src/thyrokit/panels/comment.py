@@ -1,14 +1,23 @@
 """Put a comment together: what was found and what it fits, what else bears on it, and what to do."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 from thyrokit.panels.analytes import T3_TESTS, T4_TESTS, analytes
 from thyrokit.panels.facts import CENSORED, NO_CHILD_BAND
 from thyrokit.panels.intervals import HIGH, LOW
 
+MOST_SENTENCES = 4
+
 
 def compose(opening: str, results: str, context: Sequence[str], steps: Sequence[str]) -> str:
-    parts = (opening.replace("{results}", results), "; ".join(context), "; ".join(steps))
+    """Clauses share a sentence only as far as they must, so that none is dropped."""
+    parts = [opening.replace("{results}", results)]
+    spare = MOST_SENTENCES - 1 - opening.count(". ") - bool(context) - bool(steps)
+    for clauses in (context, steps):
+        alone = max(min(spare, len(clauses) - 1), 0)
+        parts += [*clauses[:alone], "; ".join(clauses[alone:])]
+        spare -= alone
     return " ".join(part[0].upper() + part[1:] + "." * (part[-1] not in ".!?") for part in parts if part)
 
 
@@ -16,7 +25,8 @@ def listed(items: Iterable[str]) -> str | None:
     return ";".join(dict.fromkeys(item.replace(";", ",") for item in items)) or None
 
 
-def results_in_words(*codes: int) -> str:
+@cache
+def results_in_words(codes: bytes) -> str:
     """The flags as a clause, from each group's flags, test and doubt, then suppression and blood spot."""
     *groups, suppressed, blood_spot = codes
     said: dict[str, list[str]] = {}

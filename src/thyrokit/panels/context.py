@@ -13,7 +13,7 @@ from thyrokit.formats.cells import by_distinct, is_blank
 from thyrokit.formats.numbers import parse_intervals, parse_yes_no, read_number
 from thyrokit.panels.columns import yes_no_fields
 from thyrokit.panels.lab import ASSAYS, Lab
-from thyrokit.panels.sheet import WORDS, Sheet, floats, given
+from thyrokit.panels.sheet import WORDS, Sheet, blank, floats, given
 
 OLDEST = 125
 ANY_ASSAY = -1
@@ -52,8 +52,9 @@ class Context:
     def column(self, name: str) -> pl.Series:
         if name in self.columns:
             return self.columns[name].alias(name)
-        dtype = pl.Datetime("us") if name in ("collected", "dob") else pl.String()
-        return pl.Series(name, dtype=dtype).clear(len(self.unknown))
+        return blank(
+            name, len(self.unknown), pl.Datetime("us") if name in ("collected", "dob") else pl.String
+        )
 
 
 def read_context(sheet: Sheet, lab: Lab) -> Context:

@@ -1,34 +1,68 @@
 """Run the rules over the facts: pattern, urgency, verdict, comment, and whether a person must look."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from thyrokit.panels.columns import yes_no_fields
 from thyrokit.panels.comment import compose, listed, results_in_words
-from thyrokit.panels.facts import Facts
-from thyrokit.panels.grid import STATES, main_reading, pattern_of_reading, readings, settle
+from thyrokit.panels.facts import Facts, distinct
+from thyrokit.panels.grid import STATES, main_reading, pattern_of_reading, settle
 from thyrokit.panels.rules import URGENCIES, Rule, RuleBook
 from thyrokit.panels.shipped import shipped
 
-# Lists are joined by ";". A comment is cut in two where the earlier TSH and its date belong.
-COLUMNS = (
-    "pattern", "alternatives", "treatment", "urgency", "review_reasons", "comment", "after_earlier", "next_steps",
-    "assumptions", "rules", "sources", "withheld",
-)  # fmt: skip
-_WORDED = [f"{group}_{part}" for group in ("tsh", "t4", "t3") for part in ("flags", "test", "doubt")]
+_REMEMBERED = 100_000
+_GROUPS = ("tsh", "t4", "t3")
+_WORDED = [f"{group}_{part}" for group in _GROUPS for part in ("flags", "test", "doubt")]
+_LATER = ("context", "steps", "review", "withhold", "notes")
 
 
-def decide(facts: Facts, opinions: Sequence[str], book: RuleBook) -> pl.DataFrame:
-    """`COLUMNS` for each place in the facts, where the fact `opinion` is a place in `opinions`."""
-    count = len(facts["readings"])
-    if not count:
-        return pl.DataFrame(schema=dict.fromkeys(COLUMNS, pl.String))
-    serum = ~facts["blood_spot"]
-    main = main_reading(*(facts[f"{group}_flags"] * serum for group in ("tsh", "t4", "t3")))
-    settled = list(map(settle, facts["readings"].tolist(), main.tolist()))
+class Decision(NamedTuple):
+    """Lists are joined by ";"."""
+
+    pattern: str | None
+    alternatives: str | None
+    treatment: str | None
+    urgency: str
+    review_reasons: str | None
+    comment: str  # up to where the earlier TSH and its date belong
+    after_earlier: str | None  # the rest of it, if they do
+    next_steps: str | None
+    assumptions: str | None
+    rules: str | None
+    sources: str | None
+    withheld: str | None
+    context: str | None = None
+
+
+def decide(facts: Facts, opinions: Sequence[str], book: RuleBook) -> tuple[list[Decision], np.ndarray]:
+    """The different decisions, and each panel's place among them. The fact `opinion` is a place in `opinions`.
+
+    Most panels share their facts with many others, so the rules run once for each set of facts.
+    """
+    different, places = distinct(facts)
+    columns = [values.view(np.uint8).reshape(-1, values.itemsize) for values in different.values()]
+    keys = list(map(bytes, np.hstack(columns)))
+    found = list(map(book.decisions.get, keys))
+    if new := [place for place, decision in enumerate(found) if decision is None]:
+        if len(book.decisions) > _REMEMBERED:
+            book.decisions.clear()
+        fresh = _run_rules({name: values[new] for name, values in different.items()}, opinions, book)
+        for place, decision in zip(new, fresh, strict=True):
+            found[place] = book.decisions[keys[place]] = decision
+    numbers: dict[Decision, int] = {}
+    merged = np.array([numbers.setdefault(decision, len(numbers)) for decision in found], np.uint32)  # type: ignore[arg-type]
+    return list(numbers), merged[places]
+
+
+def _run_rules(facts: Facts, opinions: Sequence[str], book: RuleBook) -> list[Decision]:
+    count, serum = len(facts["readings"]), ~facts["blood_spot"]
+    main = main_reading(*(facts[f"{group}_flags"] * serum for group in _GROUPS))
+    undecided, alternatives = zip(*map(settle, facts["readings"].tolist(), main.tolist()), strict=True)
 
     # A row for each panel's main reading, then one for each of its other readings.
     possible = (facts["readings"][:, None] >> np.arange(64, dtype=np.uint64) & np.uint64(1)).astype(bool)
@@ -36,13 +70,13 @@ def decide(facts: Facts, opinions: Sequence[str], book: RuleBook) -> pl.DataFram
     others, other_readings = np.nonzero(possible)
     panel, reading = np.concatenate([np.arange(count), others]), np.concatenate([main, other_readings])
     answers = {name: values for name, values in facts.items() if values.dtype == bool}
-    answers["undecided"] = np.array([undecided for undecided, _ in settled])
+    answers["undecided"] = np.array(undecided)
     table = pl.DataFrame(
         [
             *(pl.Series(name, values[panel]) for name, values in answers.items()),
             *(
                 _text(name, STATES, reading >> shift & 3)
-                for name, shift in (("tsh", 4), ("t4", 2), ("t3", 0))
+                for name, shift in zip(_GROUPS, (4, 2, 0), strict=True)
             ),
             _text("pattern", pattern_of_reading(), reading),
         ]
@@ -58,7 +92,6 @@ def decide(facts: Facts, opinions: Sequence[str], book: RuleBook) -> pl.DataFram
     opening = first[:count, len(urgent) :].argmax(axis=1)
 
     # Only the later rules see the opinion, so it cannot change a pattern, a verdict or an urgency.
-    later = book.section("context", "steps", "review", "withhold", "notes")
     table = table.head(count).hstack(
         [
             _text("urgency", URGENCIES, level),
@@ -66,57 +99,44 @@ def decide(facts: Facts, opinions: Sequence[str], book: RuleBook) -> pl.DataFram
             _text("verdict", [rule.verdict or "" for rule in openings], opening),
             _text("opinion", opinions, facts["opinion"]),
             pl.Series("more_urgent_reading", level > main_level),
-            pl.Series("has_alternatives", [bool(alternatives) for _, alternatives in settled]),
+            pl.Series("has_alternatives", list(map(bool, alternatives))),
         ]
     )
-    fired = np.packbits(np.hstack([alarms & (levels == level[:, None]), book.fired(later, table)]), axis=1)
-    nameless = answers["undecided"] | (facts["readings"] == readings()) & (facts["no_results"] | ~serum)
-    reports = [
-        _report(
-            book,
-            opens,
-            rules.tobytes(),
-            tuple(worded),
-            None if blank else "no_tsh" if added else name,
-            both[1],
+    fired = np.hstack([alarms & (levels == level[:, None]), book.fired(book.section(*_LATER), table)])
+
+    patterns = np.array(pattern_of_reading(), object)[main]
+    patterns[facts["tsh_borrowed"]] = "no_tsh"
+    patterns[answers["undecided"] & ~facts["tsh_borrowed"] | facts["no_results"] | ~serum] = None
+    worded = np.column_stack([*(facts[name] for name in _WORDED), facts["tsh_suppressed"], ~serum])
+    context = np.column_stack([facts[name] for name in yes_no_fields()])
+    rows = zip(opening, np.packbits(fired, axis=1), worded, patterns, alternatives, context, strict=True)
+    return [
+        Decision(
+            *_decision(book, openings[opens], bytes(rules), bytes(words), pattern, others)[:-1],
+            _context(bytes(yes)),
         )
-        for opens, rules, worded, blank, added, name, both in zip(
-            (openings[place] for place in opening.tolist()),
-            fired,
-            np.column_stack([*(facts[name] for name in _WORDED), facts["tsh_suppressed"], ~serum]).tolist(),
-            nameless.tolist(),
-            facts["tsh_borrowed"].tolist(),
-            table["pattern"].to_list(),
-            settled,
-            strict=True,
-        )
+        for opens, rules, words, pattern, others, yes in rows
     ]
-    columns = zip(COLUMNS, zip(*reports, strict=True), strict=True)
-    return pl.DataFrame([pl.Series(name, column, pl.String) for name, column in columns])
 
 
 def _text(name: str, texts: Sequence[str], places: np.ndarray) -> pl.Series:
     return pl.Series(name, texts, pl.String).gather(places)
 
 
-@lru_cache(maxsize=50_000)
-def _report(
-    book: RuleBook,
-    opening: Rule,
-    bits: bytes,
-    worded: tuple[int, ...],
-    pattern: str | None,
-    others: tuple[str, ...],
-) -> tuple[Any, ...]:
-    candidates = book.section("urgency", "context", "steps", "review", "withhold", "notes")
-    fired: dict[str, list[Rule]] = {
-        rule: [] for rule in ("urgency", "context", "steps", "review", "withhold", "notes")
-    }
-    topics = set()
-    for place in np.flatnonzero(np.unpackbits(np.frombuffer(bits, np.uint8))).tolist():
+@lru_cache(maxsize=4096)
+def _context(answers: bytes) -> str | None:
+    return listed(name for name, yes in zip(yes_no_fields(), answers, strict=True) if yes)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _decision(
+    book: RuleBook, opening: Rule, bits: bytes, worded: bytes, pattern: str | None, others: tuple[str, ...]
+) -> Decision:
+    candidates = book.section("urgency", *_LATER)
+    fired: dict[str, list[Rule]] = defaultdict(list)
+    for place in np.unpackbits(np.frombuffer(bits, np.uint8)).nonzero()[0].tolist():
         rule = candidates[place]
-        if rule.topic is None or (rule.section, rule.topic) not in topics:
-            topics.add((rule.section, rule.topic))
+        if rule.topic is None or all(rule.topic != other.topic for other in fired[rule.section]):
             fired[rule.section].append(rule)
     steps = [rule for rule in fired["steps"] if not rule.fallback]
     if not steps and not opening.steps:
@@ -124,22 +144,22 @@ def _report(
     actions = [*(rule.says for rule in steps), *opening.steps]
     used = [opening, *fired["urgency"], *fired["context"], *steps]
     comment = compose(
-        opening.says, results_in_words(*worded), [rule.says for rule in fired["context"]], actions
+        opening.says, results_in_words(worded), [rule.says for rule in fired["context"]], actions
     )
     before, cut, after = comment.partition("{earlier}")
-    reasons = [rule.says for rule in fired["review"]]
+    alarms = [f"{rule.level}: {rule.says}" for rule in fired["urgency"]]
     sources = shipped("facts")["sources"]
-    return (
-        pattern,
-        listed(others),
-        opening.verdict,
-        fired["urgency"][0].level if fired["urgency"] else "routine",
-        listed([*(rule.says for rule in fired["urgency"]), *reasons]),
-        before,
-        after.replace("{earlier}", "the same") if cut else None,
-        listed(action[0].upper() + action[1:] for action in actions),
-        listed(rule.says for rule in fired["notes"]),
-        listed(rule.id for rule in used),
-        listed(sources[source]["short"] for rule in used for source in rule.source),
-        fired["withhold"][0].says if fired["withhold"] else None,
+    return Decision(
+        pattern=pattern,
+        alternatives=listed(others),
+        treatment=opening.verdict,
+        urgency=fired["urgency"][0].level if alarms else "routine",
+        review_reasons=listed([*alarms, *(rule.says for rule in fired["review"])]),
+        comment=before,
+        after_earlier=after.replace("{earlier}", "that result") if cut else None,
+        next_steps=listed(action[0].upper() + action[1:] for action in actions),
+        assumptions=listed(rule.says for rule in fired["notes"]),
+        rules=listed(rule.id for rule in used),
+        sources=listed(sources[source]["short"] for rule in used for source in rule.source),
+        withheld=fired["withhold"][0].says if fired["withhold"] else None,
     )

@@ -121,7 +121,9 @@ class Interpretation:
 
         columns = [
             _ids(sheet, done),
-            records.coded("status", ("ok", "no_results", "error"), np.where(sheet.errors, 2, facts["no_results"])),
+            records.coded(
+                "status", ("ok", "no_results", "error"), np.where(sheet.errors, 2, facts["no_results"])
+            ),
             sheet.problems(flat),
             who.column("patient"),
             who.column("collected"),
@@ -129,19 +131,28 @@ class Interpretation:
             who.column("sex"),
             report["context"],
             who.column("context_words"),
-            *(column for test in panels.tests.values() for column in records.result_columns(test)),
+            *(
+                column
+                for test in panels.tests.values()
+                for column in records.result_columns(test, self._status)
+            ),
             *map(report.get, ("pattern", "alternatives", "treatment", "urgency", "review", "review_reasons")),
             records.comment_column(report["comment"], report["after_earlier"], past),
             *map(report.get, ("next_steps", "assumptions", "rules", "sources")),
             *records.opinion_columns(opinion, likeliest, report["withheld"]),
         ]
         if past is not None:
-            columns += records.history_columns(past, *map(self.lab.limit, ("real_tsh_change", "real_ft4_change")))
+            columns += records.history_columns(
+                past, *map(self.lab.limit, ("real_tsh_change", "real_ft4_change"))
+            )
         if self.indices:
             found = calculate_indices(panels, facts).items()
             columns += [records.number(f"indices.{name}", index, 2) for name, index in found]
         ours = pl.DataFrame(columns)
-        kept = [sheet.batch[name] if name in sheet.layout.kept else blank(name, sheet.height) for name in self._carried]
+        kept = [
+            sheet.batch[name] if name in sheet.layout.kept else blank(name, sheet.height)
+            for name in self._carried
+        ]
         return carry_through(ours if flat else records.nested(ours), pl.DataFrame(kept))
 
 

@@ -32,9 +32,9 @@ def number(name: str, values: np.ndarray, decimals: int) -> pl.Series:
     return pl.Series(name, values.round(decimals), nan_to_null=True)
 
 
-def result_columns(judged: Judged) -> list[pl.Series]:
+def result_columns(judged: Judged, with_status: bool) -> list[pl.Series]:
     result, path = judged.result, f"results.{judged.result.test.name}."
-    return [
+    columns = [
         number(path + "value", result.value, 6),
         coded(path + "comparator", COMPARATORS, result.comparator * ~np.isnan(result.value)),
         coded(path + "unit", (result.test.unit, None), np.isnan(result.factor + result.value)),
@@ -43,6 +43,10 @@ def result_columns(judged: Judged) -> list[pl.Series]:
         coded(path + "flag", FLAGS, judged.flags),
         coded(path + "interval_source", SOURCES, judged.source),
     ]
+    if with_status:
+        status = np.where(judged.flags, np.where(result.not_final, 3, 1 + result.corrected), 0)
+        columns.append(coded(path + "status", (None, "final", "corrected", "preliminary"), status))
+    return columns
 
 
 def decision_columns(decisions: list[Decision], places: np.ndarray) -> dict[str, pl.Series]:
@@ -87,7 +91,9 @@ def opinion_columns(opinions: Opinions, likeliest: np.ndarray, withheld: pl.Seri
     yield withheld.alias("opinion.withheld")
     if opinions.reasons is not None:
         reasons = zip(opinions.reasons, given, strict=True)
-        yield pl.Series("opinion.reasons", [";".join(r) if r and ok else None for r, ok in reasons], pl.String)
+        yield pl.Series(
+            "opinion.reasons", [";".join(r) if r and ok else None for r, ok in reasons], pl.String
+        )
 
 
 def nested(flat: pl.DataFrame) -> pl.DataFrame:

@@ -63,9 +63,11 @@ class RuleBook:
             for part in ("facts", "terms")
         )
         self._conditions = {rule.id: pl.sql_expr(rule.when).alias(rule.id) for rule in self.rules}
+        self._sections = {name: [rule for rule in self.rules if rule.section == name] for name in SECTIONS}
+        self.decisions: dict[bytes, Any] = {}  # by their facts, which hold no value, name or date
 
     def section(self, *sections: str) -> list[Rule]:
-        return [rule for rule in self.rules if rule.section in sections]
+        return [rule for section in sections for rule in self._sections[section]]
 
     def fired(self, rules: list[Rule], facts: pl.DataFrame) -> np.ndarray:
         """Panels by rules: whether each rule's condition holds."""

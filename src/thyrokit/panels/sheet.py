@@ -1,6 +1,7 @@
 """One batch of a wide table, and the problems found in its cells."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -101,6 +102,10 @@ def given(cells: pl.Series) -> np.ndarray:
     """Which cells are not null."""
     count = cells.count()
     return cells.is_not_null().to_numpy() if 0 < count < len(cells) else np.full(len(cells), count > 0)
+
+
+def blank(name: str, height: int, dtype: Any = pl.String) -> pl.Series:
+    return pl.Series(name, [None], dtype).new_from_index(0, height)
 
 
 def floats(cells: pl.Series) -> np.ndarray:
