@@ -58,7 +58,8 @@ def answer_for(name: Token, before: list[str], after: list[str], following: list
     if following in (["not"], ["doubt"], ["question"], ["answer_no"], ["asked"]):
         return None
     if name.kind in ("history", "procedure"):
-        return None if name.kind == "procedure" and leading[-1:] == ["for"] else True
+        booked = leading[-1:] == ["for"] or trailing[:2] == ["taking", "number"]  # "thyroidectomy on 12/5"
+        return None if name.kind == "procedure" and booked else True
     return True if _holds_now(name.kind, leading, trailing, following) else None
 
 

@@ -22,12 +22,13 @@ _WEEKS_IN = {"d": 1 / 7, "7": 1 / 7, "w": 1.0, "52": 1.0, "m": 30.4375 / 7, "12"
 _COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8}
 
 _TOKEN = re.compile(
-    r"(?P<dose>\d+(?:[.,]\d+)? ?(?:mcg|[uµμm]g|micrograms?)\b)"
+    r"(?P<dose>\d+(?:[.,]\d+)? ?(?:mcg|[uµμm]g|micrograms?)\b(?!/[dm]?l\b))"
     r"|(?P<year>(?<![\w.])(?:19|20)\d\d\b)"
     r"|(?P<number>\d+(?:[.,/+]\d+)*)"
     r"|(?P<word>\b[rfhsn]/[ohpa]\b|\+ve\b|(?<=\w)&[tf]\b|[^\W_]+(?:'[a-z]+)?)"
     r"|(?P<asks>(?<![^\s,;.(])\?+(?= ?\w))"  # "?pregnant" asks about what follows
     r"|(?P<asked>\?+)"  # "pregnant?" about what went before
+    r"|(?P<doubt>\[ ?\]|:(?= *(?:[;\n]|$)))"  # a form that was left blank
     r"|(?P<end>[.;!\n\r|^])|(?P<break>,)"
 )
 _WEEKS = r"(?<![\d.,/+-])(\d\d?(?:\.\d)?)(?: ?\+ ?([0-6]))?"
@@ -46,7 +47,7 @@ _TIME_ON_DOSE = re.compile(
 @dataclass(frozen=True)
 class _Vocabulary:
     fields: tuple[str, ...]
-    phrases: dict[tuple[str, ...], tuple[str, tuple[str, ...], bool]]
+    phrases: dict[tuple[str, ...], tuple[str, tuple[str, ...], str]]
     lengths: dict[str, list[int]]  # of the phrases that begin with a word, longest first
     hint: str  # a pattern found in every note that names any context
 
@@ -58,14 +59,15 @@ def _vocabulary() -> _Vocabulary:
     def words(phrase: str) -> tuple[str, ...]:
         return tuple(found.group() for found in _TOKEN.finditer(phrase)) or (phrase,)
 
-    phrases: dict[tuple[str, ...], tuple[str, tuple[str, ...], bool]] = {}
+    phrases: dict[tuple[str, ...], tuple[str, tuple[str, ...], str]] = {}
     for field, entry in data["context"].items():
-        for name in entry["names"] + entry.get("short_names", []):
-            earlier = phrases.get(words(name), ("", ()))[1]
-            phrases[words(name)] = (entry["kind"], (*earlier, field), name not in entry["names"])
+        for listed in ("names", "test_names", "short_names"):
+            for name in entry.get(listed, ()):
+                earlier = phrases.get(words(name), ("", ()))[1]
+                phrases[words(name)] = (entry["kind"], (*earlier, field), listed)
     hint = "|".join(sorted({re.escape(max(phrase, key=len)) for phrase in phrases} | {"/40"}))
     for kind, cues in data["cues"].items():
-        phrases |= {(cue,) if cue[0] == "&" else words(cue): (kind, (), False) for cue in cues}
+        phrases |= {(cue,) if cue[0] == "&" else words(cue): (kind, (), "") for cue in cues}
     lengths: dict[str, list[int]] = {}
     for phrase in sorted(phrases, key=len, reverse=True):
         if len(phrase) not in lengths.setdefault(phrase[0], []):
@@ -146,6 +148,7 @@ def _tokens(text: str) -> Iterator[Token]:
     vocabulary = _vocabulary()
     found = list(_TOKEN.finditer(text))
     words = tuple(match.group() for match in found)
+    of_tests = any(vocabulary.phrases.get((word,), ("",))[0] == "testing" for word in words)
     at = 0
     while at < len(found):
         start = found[at].start()
@@ -153,7 +156,9 @@ def _tokens(text: str) -> Iterator[Token]:
             phrase = words[at : at + length]
             if entry := vocabulary.phrases.get(phrase):
                 at += len(phrase)
-                yield Token(entry[0], start, found[at - 1].end(), *entry[1:])
+                kind, fields, listed = entry
+                short = listed == "short_names" or (listed == "test_names" and of_tests)
+                yield Token("word" if kind == "testing" else kind, start, found[at - 1].end(), fields, short)
                 break
         else:
             kind = found[at].lastgroup or "word"
