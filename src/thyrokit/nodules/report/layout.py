@@ -1,63 +1,15 @@
-"""Undo a report's layout: join wrapped lines, cut sentences, and note each one's section and list item."""
+"""Cut a report into sentences of tokens, and note each one's section and list item."""
 
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from thyrokit.nodules.report.lexicon import lexicon
+from thyrokit.nodules.report.lines import ITEM, join_wrapped, split_lines
+from thyrokit.nodules.report.sections import Sentence, end_open_sections, heading
 from thyrokit.nodules.report.sizes import complete_sizes, gather_sizes
 from thyrokit.nodules.report.tables import unfold_tables
 from thyrokit.nodules.report.tokens import Token, forms, kind_at, name_terms, split_words, token_at
 
-
-@dataclass
-class Sentence:
-    tokens: list[Token]
-    section: str = "findings"  # a key of [heading] in data/grammar.toml
-    opens_section: bool = False
-    opens_line: bool = False
-    opens_paragraph: bool = False
-    item: int | None = None  # its number in a list; 0 for a bullet
-
-
-_LINE = re.compile(r"([^\n\r\f\v\u2028\u2029]*)(?:\r\n|.|$)", re.DOTALL)
-_ITEM = re.compile(
-    r"\s*(?:\(?(\d\d?|[a-hA-H]|[ivx]{2,4})(?:\)|\.(?!\d)|:\s| -\s)|[-–•*·>o▪◦](?=\s)|[-•](?=\w))"
-)
-_FIELD = re.compile(
-    r"\s*(?:[\w#()/ -]{1,32}:(?!\d)|(?:nodule|lesion) ?#? ?\d\d?\b(?![.,]\d| ?[xcm]))", re.IGNORECASE
-)
-_JOINERS = {
-    "a",
-    "an",
-    "the",
-    "and",
-    "or",
-    "of",
-    "in",
-    "with",
-    "without",
-    "x",
-    "by",
-    "is",
-    "are",
-    "to",
-    "than",
-}
-_JOINERS |= {
-    "measuring",
-    "measures",
-    "at",
-    "on",
-    "not",
-    "which",
-    "from",
-    "has",
-    "previously",
-    "rads",
-    "tirads",
-}
 _ABBREVIATIONS = {
     "approx",
     "appx",
@@ -77,83 +29,69 @@ _ABBREVIATIONS = {
 _ABBREVIATIONS |= {"meas", "ca", "cf", "r", "l", "predom", "incl", "cat", "poss", "v"}
 
 
+_LONGEST_SENTENCE = 400  # words; it keeps the time linear, whatever the later stages do within a sentence
+
+
 def sentences(text: str) -> list[Sentence]:
     found: list[Sentence] = []
-    lines = [match.span(1) for match in _LINE.finditer(text)]
     section, gap = "findings", True
-    for line in _join_wrapped(unfold_tables(lines, text), text):
+    for line in join_wrapped(unfold_tables(split_lines(text), text), text):
         item, words = (None, line) if isinstance(line, list) else _line_words(text, *line)
         if not words:
             gap = gap or item is None
             continue
-        opens_line, heading = True, None
-        for piece in _cut(words, text):
+        opens_line, titled = True, False
+        for piece in (part for run in _split_list(words, item) for part in _cut(run, text)):
             if len(piece) == 1 and piece[0].text.isdecimal() and not opens_line:
                 item = int(piece[0].text[:2])
                 continue
-            title, piece = _heading(piece, opens_line)
+            title, piece = heading(piece, opens_line)
             if title:
-                # A heading for nodules does not end an impression or an addendum.
                 section = section if title == "findings" and section == "addendum" else title
-                heading = title
-            if len(piece) > 2 and piece[0].text.isdecimal() and piece[1].text == ")":
-                item, piece = int(piece[0].text[:2]), piece[2:]
+                titled = True
+            opened = token_at(piece, 0).text == "("
+            if token_at(piece, opened).text.isdecimal() and token_at(piece, opened + 1).text == ")":
+                item, piece = int(piece[opened].text[:2]), piece[opened + 2 :]
             if title and len(piece) == 1 and piece[0].text == "1":
                 item, piece = 1, []
             tokens = name_terms(gather_sizes(piece), text)
             complete_sizes(tokens)
-            found.append(Sentence(tokens, section, heading is not None, opens_line, gap, item))
+            found.append(Sentence(tokens, section, titled, opens_line, gap, item))
             item = None if tokens else item
-            opens_line, heading, gap = False, None, False
-    _end_open_sections(found)
+            opens_line = titled = gap = False
+    end_open_sections(found)
     return [sentence for sentence in found if sentence.tokens or sentence.opens_section]
 
 
 def _line_words(text: str, start: int, end: int) -> tuple[int | None, list[Token]]:
-    marker = _ITEM.match(text, start, end)
+    marker = ITEM.match(text, start, end)
     if not marker:
         return None, split_words(text, start, end)
     number = marker[1] or ""
     return int(number) if number.isdecimal() else 0, split_words(text, marker.end(), end)
 
 
-def _join_wrapped(
-    lines: list[tuple[int, int] | list[Token]], text: str
-) -> Iterator[tuple[int, int] | list[Token]]:
-    """Join each line to the next where only the page's width broke them. Table cells pass through."""
-    written = [text[line[0] : line[1]].rstrip() if isinstance(line, tuple) else "" for line in lines]
-    width = max(map(len, written))
-    full = [len(a) + 1 + len(b.split()[0]) > width - 3 if b else False for a, b in pairwise([*written, ""])]
-    wrapped = 30 <= width <= 130 and (sum(full) > 1 or text.rstrip().endswith("."))
-    start = None
-    for place, line in enumerate(lines):
-        if isinstance(line, list):
-            yield line
+def _split_list(words: list[Token], item: int | None) -> list[list[Token]]:
+    """Cut a list that runs along one line: "(1) ... (2) ...". Points in brackets do not open such a list."""
+    cuts, expected, bracketed = [0], (item or 0) + 1, False
+    for place, word in enumerate(words[:-1]):
+        if word.text != str(expected) or words[place + 1].text != ")":
             continue
-        start = line[0] if start is None else start
-        following = written[place + 1] if place + 1 < len(lines) else ""
-        if not _runs_on(written[place], following, wrapped and full[place], width):
-            yield start, line[1]
-            start = None
+        opened = token_at(words, place - 1).text == "("
+        before = token_at(words, place - 1 - opened).text
+        if (
+            before in ("", ":", ".")
+            if expected == 1
+            else opened == bracketed and before not in ("tr", "rads", "#")
+        ):
+            cuts.append(place - opened)
+            expected, bracketed = expected + 1, opened
+    return [words[start:end] for start, end in pairwise([*cuts, len(words)])]
 
 
-def _runs_on(line: str, following: str, full: bool, width: int) -> bool:
-    if not line or not following:
-        return False
-    last, first = line.split()[-1].lower(), following.lstrip()[0]
-    if last.endswith(("rads", "category")) and first.isdecimal() and full:
-        return True
-    if _ITEM.match(following) or line.endswith((".", ";")):
-        return False
-    if last in _JOINERS and ":" not in line[-6:] and not line.endswith(" A"):
-        return full or not _FIELD.match(following)
-    if _FIELD.match(following):
-        return False
-    if line.endswith(":"):  # a field whose value is on the next line
-        return len(following.split()) < 8 and not _heading(split_words(line, 0, len(line)), True)[0]
-    if line.endswith((",", "-")) or (first.islower() and len(line) > max(35, 0.6 * width)):
-        return True
-    return full and (not first.isupper() or following.split()[0].isupper() or line.endswith(" A"))
+def _is_short_value(words: list[Token], place: int) -> bool:
+    value = list(takewhile(lambda word: word.text not in (";", "."), words[place : place + 6]))
+    return len(value) < 6 and not any(word.text == ":" or word.kind == "number" for word in value)
 
 
 def _cut(words: list[Token], text: str) -> Iterator[list[Token]]:
@@ -181,80 +119,19 @@ def _cut(words: list[Token], text: str) -> Iterator[list[Token]]:
             )
             numbered &= token_at(piece, len(piece) - 2).text in ("nodule", "lesion")
             short = before.text in _ABBREVIATIONS and (len(piece) == 1 or not text[after.start].isupper())
-            short |= before.text in ("rt", "lt", "approx")
+            short |= before.text in ("rt", "lt", "approx") or (
+                after.text.startswith("hypo") and before.text == "v"
+            )
+            short &= token_at(words, place + 2).text != ":"
             if numbered or short or after.text in ("x", ",", ")"):
                 continue
-        if word.text in (".", ";", "!"):
+        if word.text == ";" and any(w.text == ":" for w in piece[:4]) and _is_short_value(words, place):
+            word.text = ","  # "Echogenic foci: punctate; peripheral"
+        if word.text in (".", ";", "!") or len(piece) == _LONGEST_SENTENCE:
             if piece:
                 yield piece
             piece = []
-        else:
+        if word.text not in (".", ";", "!"):
             piece.append(word)
     if piece:
         yield piece
-
-
-def _heading(words: list[Token], opens_line: bool) -> tuple[str | None, list[Token]]:
-    """The section that these words open, and the words after its heading."""
-    start = next((place for place, word in enumerate(words) if word.text not in "#=-["), len(words))
-    if start == len(words):
-        return None, []
-    end, meanings = lexicon().headings.longest(forms(words[: start + 12]), start)
-    if not meanings:
-        return None, words
-    title, after = meanings[0][1], token_at(words, end)
-    if title == "addendum":
-        colon = next(
-            (
-                at
-                for at, word in enumerate(words[:12])
-                if word.text == ":" and not kind_at(words, at + 1) == "number"
-            ),
-            end - 1,
-        )
-        return title, words[colon + 1 :]
-    if after.text in (":", "-", "=", "]") or (not after.kind and opens_line):
-        return title, words[end + 1 :]
-    unmarked = words[start].text in ("impression", "conclusion", "findings", "indication", "in")
-    if unmarked and after.text not in ("of", "on", "are", "is", "consistent", "suggest", "in", "as"):
-        return title, words[end + (after.text == ",") :]
-    return None, words
-
-
-def _end_open_sections(found: list[Sentence]) -> None:
-    """A history, advice or legend often ends with no heading after it: the findings just go on."""
-    starts = [place for place, sentence in enumerate(found) if sentence.opens_section]
-    outer = "findings"
-    for start, end in pairwise([*starts, len(found)]):
-        section = found[start].section
-        if section not in ("history", "advice"):
-            outer = section if section != "legend" else outer
-            continue
-        if section == "history" and end < len(found) and found[end].section == "findings":
-            if any(sentence.tokens for sentence in found[end : end + 2]) and not _has_sizes(
-                found[start + 1 : end]
-            ):
-                continue
-        body = [sentence for sentence in found[start:end] if sentence.tokens]
-        several_lines = any(sentence.opens_line for sentence in found[start + 1 :] if sentence.tokens)
-        over = False
-        for sentence in body[1:]:
-            if section == "history":
-                over |= sentence.opens_line or not several_lines or _describes_gland(sentence)
-            else:  # advice inside one nodule's block of a template
-                over |= (
-                    sentence.opens_line
-                    and outer == "findings"
-                    and sentence.tokens[0].kind in ("label", "finding")
-                )
-            if over:
-                sentence.section = outer
-
-
-def _has_sizes(found: list[Sentence]) -> bool:
-    return any(map(_describes_gland, found))
-
-
-def _describes_gland(sentence: Sentence) -> bool:
-    kinds = [token.kind for token in sentence.tokens[:5]]
-    return ("lobe" in kinds or "gland" in kinds) and ("is" in kinds or "size" in kinds)

@@ -1,7 +1,7 @@
 """Read what a report says of the patient rather than of one nodule."""
 
-from thyrokit.nodules.report.clauses import Clause
-from thyrokit.nodules.report.layout import Sentence
+from thyrokit.nodules.report.clause import Clause
+from thyrokit.nodules.report.sections import Sentence
 from thyrokit.nodules.report.tokens import Token, kind_at
 
 Answer = tuple[bool, list[tuple[int, int]]]

@@ -6,6 +6,7 @@ settle reduces those to findings.
 """
 
 from thyrokit.errors import InputError
+from thyrokit.nodules.report.earlier import mark_earlier, mark_limits
 from thyrokit.nodules.report.layout import sentences
 from thyrokit.nodules.report.linking import Linker
 from thyrokit.nodules.report.nodule import ReportedNodule
@@ -39,12 +40,10 @@ def read_report(text: str) -> list[ReportedNodule]:
     for sentence in found:
         settle_senses(sentence.tokens)
         mark_scopes(sentence.tokens)
+        mark_earlier(sentence.tokens)
+        mark_limits(sentence.tokens)
         clauses += linker.read(sentence)
-    drafts = [d for d in linker.drafts if not d.gone]
-    nodules = [(settle(draft, text), draft) for draft in drafts]
-    kept = [
-        n for n, draft in nodules if draft.named or set(n.findings) - {"side"} or draft.said.get("size_mm")
-    ]
+    kept = [settle(draft, text) for draft in linker.nodules()]
     answers = {name: history(found, name) for name in ("tsh_low", "high_risk_history")}
     answers["suspicious_nodes"] = suspicious_nodes(clauses)
     if len(kept) == 1:

@@ -1,24 +1,49 @@
-"""Mark what a sentence denies, doubts, or says of an earlier study."""
+"""Mark what a sentence denies, doubts or only supposes."""
 
-from thyrokit.nodules.report.senses import HEADS
-from thyrokit.nodules.report.tokens import LOOKS, Token, kind_at, token_at
+from thyrokit.nodules.report.tokens import HEADS, LOOKS, Token, kind_at, token_at
 
-_NOUNS = HEADS | {"aspect", "node", "elsewhere"}
+_NOUNS = HEADS | {"aspect", "node", "elsewhere", "pseudo"}
 _CONTENT = _NOUNS | {"finding", "level", "suspicious"}
-_FILLERS = {"word", "slight", "eccentric", "pick", "detail", "changed", "normal", "several", "maybe", "gland"}
+_FILLERS = {
+    "word",
+    "slight",
+    "eccentric",
+    "pick",
+    "detail",
+    "changed",
+    "normal",
+    "several",
+    "maybe",
+    "gland",
+    "advice",
+}
 _NOUN_FINDINGS = {"extrathyroidal_extension", "comet_tail", "macrocalcification", "punctate", "yes"}
 _REASSURING = {"smooth", "wider_than_tall", "isoechoic", "hyperechoic", "spongiform", "none", "avascular"}
+_BEFORE_A_VERDICT = {":", "is", "was", "(", ")", "with", "earlier", "known", "now", "yes"}
 _REACH = 14
 
 
 def mark_scopes(tokens: list[Token]) -> None:
     _drop_unticked(tokens)
+    _drop_conditions(tokens)
     for place, token in enumerate(tokens):
+        if (
+            token.text == "none"
+            and place == 0
+            and len(tokens) > 2
+            and tokens[1].kind in ("is", "with", "word")
+        ):
+            token.kind, token.name = "pick", "none"
+        if token.text == "neither" and kind_at(tokens, place - 1) in ("is", "was", "with"):
+            token.kind, token.name = "not", ""
         if token.kind in ("no", "not", "absent") or (token.kind == "pick" and token.name == "none"):
             for denied in _denied_by(tokens, place):
                 denied.denied = True
                 if denied.kind in ("finding", "aspect"):
                     denied.start, denied.end = min(denied.start, token.start), max(denied.end, token.end)
+        elif token.kind == "gone":  # "the microcalcifications are no longer seen"
+            for gone in (item := _item_before(tokens, place)):
+                gone.denied = item[0].kind == "aspect" or item[0].name == "foci"
         elif token.kind == "maybe":
             for doubted in _doubted_by(tokens, place):
                 doubted.hedged = True
@@ -26,10 +51,11 @@ def mark_scopes(tokens: list[Token]) -> None:
             for doubted in _item_before(tokens, place) + _item_after(tokens, place + 1)[0]:
                 doubted.hedged = True
         elif token.kind == "finding" and token.name in LOOKS and kind_at(tokens, place + 1) == ":":
-            if place + 2 == len(tokens) or tokens[place + 2].text == "0":  # a field left empty
+            answer = token_at(tokens, place + 2)
+            if (answer.text in ("", "0") and answer.kind != "size") or answer.states(
+                token.name
+            ):  # only a field's name
                 token.kind = "word"
-    _mark_earlier(tokens)
-    _mark_limits(tokens)
 
 
 def _drop_unticked(tokens: list[Token]) -> None:
@@ -41,12 +67,26 @@ def _drop_unticked(tokens: list[Token]) -> None:
             token.kind, token.name = "word", ""
 
 
+def _drop_conditions(tokens: list[Token]) -> None:
+    """Nothing after "if" is a finding."""
+    supposed = False
+    for place, token in enumerate(tokens):
+        if token.text == "should be" and kind_at(tokens, place + 1) not in ("size", "finding", "level"):
+            token.kind = "if"
+        supposed = token.kind == "if" or (supposed and token.kind != ")")
+        if supposed and token.kind not in ("if", "advice"):
+            token.kind, token.name = ("bound" if token.kind == "size" else "word"), ""
+
+
 def _denied_by(tokens: list[Token], place: int) -> list[Token]:
     cue, before = tokens[place], kind_at(tokens, place - 1)
     if cue.text == "non":
         return tokens[place + 1 : place + 2]
-    following, end = _item_after(tokens, place + 1, verbs=cue.kind != "absent" and cue.kind != "no")
-    answers = before in (":", "is", "was") or token_at(tokens, place - 1).text == "?"
+    if cue.kind == "pick":  # "neither of the nodules has ..."
+        verb = (at for at in range(place, min(place + 6, len(tokens))) if tokens[at].kind in ("is", "with"))
+        place = next(verb, place)
+    following, end = _item_after(tokens, place + 1, verbs=cue.kind in ("not", "pick"))
+    answers = before in (":", "is", "was")
     if (
         following
         and kind_at(tokens, end) != ":"
@@ -55,13 +95,15 @@ def _denied_by(tokens: list[Token], place: int) -> list[Token]:
         return _list_after(tokens, following, end)
     if cue.kind == "absent" or (cue.text == "no" and (answers or kind_at(tokens, place + 1) in ("", ","))):
         return _list_before(tokens, place)
-    return following
+    # The list may open with a word that means nothing here: "no halo effect or microcalcification".
+    return (
+        _list_after(tokens, [], end) if cue.kind == "no" and not following and end > place + 1 else following
+    )
 
 
 def _doubted_by(tokens: list[Token], place: int) -> list[Token]:
     cue = tokens[place]
-    if cue.text == "?" and kind_at(tokens, place + 1) in ("yes", "no", "absent", ":"):
-        return []
+
     following, end = _item_after(tokens, place + 1, verbs=True)
     if following and not cue.text.endswith(("excluded", "ruled out")):
         if following[-1].kind in ("nodule", "nodules"):
@@ -95,7 +137,7 @@ def _item_after(tokens: list[Token], place: int, verbs: bool = False) -> tuple[l
             *(("is", "with", "to") if verbs else ()),
         ):
             break
-    return (item, at) if any(t.name not in ("side", "pole") for t in item) else ([], place)
+    return (item if any(t.name not in ("side", "pole") for t in item) else []), at
 
 
 def _is_whole(last: Token, following: Token) -> bool:
@@ -112,19 +154,24 @@ def _list_after(tokens: list[Token], first: list[Token], place: int) -> list[Tok
     covered, waiting, examples = list(first), [], False
     for _ in range(_REACH):
         links = set()
+        place = _past_complement(tokens, place)
         while kind_at(tokens, place) in (",", "or", "and", "such_as") or (
-            kind_at(tokens, place) in ("(", ":") and covered[-1].kind == "suspicious"
+            kind_at(tokens, place) in ("(", ":") and kind_at(covered, len(covered) - 1) == "suspicious"
         ):
             links.add(tokens[place].kind)
             place += 1
+        start = place
         item, place = _item_after(tokens, place) if links else ([], place)
-        if not item or kind_at(tokens, place) == ":":
+        if place == start or kind_at(tokens, place) == ":":
             break
         if not links & {"or", "such_as"} and any(token.value in _REASSURING for token in item):
             break
         waiting += item
         examples |= bool(links & {"such_as", "(", ":"})
-        adjective = covered[-1].kind == "finding" and item[-1].kind in HEADS and "and" not in links
+        adjective = (
+            kind_at(covered, len(covered) - 1) == "finding" and covered[-1].value not in _NOUN_FINDINGS
+        )
+        adjective &= kind_at(item, len(item) - 1) in HEADS and "and" not in links
         alike = all(
             t.name in ("foci", "vascularity", "halo") or t.value == "extrathyroidal_extension"
             for t in waiting
@@ -143,6 +190,16 @@ def _list_after(tokens: list[Token], first: list[Token], place: int) -> list[Tok
     return covered
 
 
+def _past_complement(tokens: list[Token], place: int) -> int:
+    """Steps over the "of the capsule" of "no breach of the capsule or calcification"."""
+    for at in range(place, place + 6):
+        if kind_at(tokens, at) == "or":
+            return at
+        if kind_at(tokens, at) not in ("of", "at", "the", "word", "gland", "it", "aspect", "yes", "is"):
+            break
+    return place
+
+
 def _item_before(tokens: list[Token], place: int) -> list[Token]:
     return _span_before(tokens, place)[0]
 
@@ -158,7 +215,7 @@ def _span_before(tokens: list[Token], place: int) -> tuple[list[Token], int]:
             if item and item[-1].kind == "aspect" and token.name != item[-1].name:
                 break
             item.append(token)
-        elif token.kind not in _FILLERS and (item or token.kind not in (":", "is", "was", "(", ")")):
+        elif token.kind not in _FILLERS and (item or token.kind not in _BEFORE_A_VERDICT):
             break
     return item, at
 
@@ -179,129 +236,3 @@ def _list_before(tokens: list[Token], place: int) -> list[Token]:
         covered += item
         links = (*links, ",")
     return covered
-
-
-def _mark_earlier(tokens: list[Token]) -> None:
-    sizes = sum(token.kind == "size" for token in tokens)
-    has_now = any(token.kind == "now" for token in tokens)
-    until = 0
-    for place, token in enumerate(tokens):
-        if place < until:
-            continue
-        if token.kind == "earlier":
-            until = _reach_of_earlier(tokens, place, has_now)
-            for earlier in tokens[place:until]:
-                earlier.earlier = True
-            if not any(
-                t.kind in ("size", "finding", "level") and t.name not in ("side", "pole")
-                for t in tokens[place:until]
-            ):
-                _look_back(tokens, place)
-        elif token.kind == "was" and has_now:
-            until = _reach_of_earlier(tokens, place, has_now)
-            if kind_at(tokens, until) == "now":
-                for earlier in tokens[place:until]:
-                    earlier.earlier = True
-        elif token.kind == "compared" or (token.text in ("was", "were") and sizes > 1):
-            past = token.kind == "was" and kind_at(tokens, place - 1) not in ("(", ",", "it", ":")
-            if not past:
-                _mark_compared(tokens, place)
-        elif token.kind == "to" and kind_at(tokens, place - 1) == "size" == kind_at(tokens, place + 1):
-            tokens[place - 1].earlier |= token.text != "to"  # an arrow
-    if tokens and tokens[0].text in ("was", "were") and sizes == 1:
-        _mark_compared(tokens, 0)
-
-
-def _reach_of_earlier(tokens: list[Token], place: int, has_now: bool) -> int:
-    """Where "previously" stops applying."""
-    opens = place == 0 or (
-        place <= 2 and tokens[0].kind in ("it", "the") and kind_at(tokens, place + 1) != "size"
-    )
-    seen = measured = False
-    depth = 0
-    for at in range(place + 1, len(tokens)):
-        token = tokens[at]
-        depth += (token.kind == "(") - (token.kind == ")")
-        if token.kind == "now" or depth < 0:
-            return at
-        if token.text in ("measures", "is", "remains", "has", "shows") and tokens[place].text not in (
-            "prior size",
-        ):
-            return at
-        if not opens and depth == 0:
-            if token.kind in (",", "but") and not (has_now and seen and not measured):
-                if seen or kind_at(tokens, at + 1) not in ("it", "was"):
-                    return at
-            if measured and token.kind in ("and", "with", "a", "finding", "nodule"):
-                return at
-        seen |= token.kind in ("size", "finding", "level")
-        measured |= token.kind == "size"
-    return len(tokens)
-
-
-def _look_back(tokens: list[Token], place: int) -> None:
-    """ "9 mm on the prior study". But "12 mm, as on the prior study" is today's size."""
-    at = place - 1
-    while at > place - 4 and (kind_at(tokens, at) in ("(", "yes") or token_at(tokens, at).text == "measured"):
-        at -= 1
-    if kind_at(tokens, at) in ("size", "level") or token_at(tokens, at).states(*LOOKS):
-        tokens[at].earlier = True
-
-
-def _mark_compared(tokens: list[Token], place: int) -> None:
-    """ "up from 9 mm", "compared with 9 mm": the next size or level, if nothing else comes first."""
-    if tokens[place].text == "from" and kind_at(tokens, place - 1) in ("size", "up_to"):
-        return
-    for at in range(place + 1, min(place + 8, len(tokens))):
-        token = tokens[at]
-        if token.kind in ("size", "level"):
-            describes = kind_at(tokens, at + 1) in HEADS | {"finding"} and tokens[place].text != "from"
-            token.earlier = not describes or kind_at(tokens, place - 1) in ("(", ",")
-            return
-        if token.kind not in (
-            "word",
-            "date",
-            "number",
-            ":",
-            "(",
-            ")",
-            "of",
-            "field",
-            "unit",
-            "was",
-            "at",
-            "a",
-            "the",
-            "axis",
-            "earlier",
-        ):
-            break
-    if tokens[place].text in ("prior", "previous") and kind_at(tokens, place + 1) in (")", ""):
-        _look_back(tokens, place)
-
-
-def _mark_limits(tokens: list[Token]) -> None:
-    """Sizes that measure no nodule: limits, distances and amounts of growth."""
-    for place, token in enumerate(tokens):
-        if token.kind != "size":
-            continue
-        before, after = token_at(tokens, place - 1), token_at(tokens, place + 1)
-        by = before.text in ("by", "of") and kind_at(tokens, place - 2) == "changed"
-        single = len(token.value.numbers) == 1
-        limited = before.kind == "limit" or (single and (after.kind == "limit_after" or after.text == "from"))
-        if after.text == "from" and kind_at(tokens, place + 2) == "size":
-            limited = False
-        if after.text.startswith("from the") and single and "the" == after.text.split()[-1]:
-            limited = True
-        if (
-            limited
-            or by
-            or (single and after.text in ("increase", "decrease", "growth", "larger", "smaller"))
-        ):
-            token.kind = "bound"
-        elif (after.text in ("-", "to") and kind_at(tokens, place + 2) == "size") and not token.earlier:
-            if single and len(tokens[place + 2].value.numbers) == 1:  # a range: only its top can be a size
-                token.kind = "bound"
-                after.kind = "up_to"
-            elif after.text == "to":
-                token.earlier = True

@@ -1,14 +1,13 @@
 """Settle the words whose meaning depends on their neighbours: "coarse", "peripheral", "irregular"."""
 
-from thyrokit.nodules.report.tokens import LOOKS, Token, kind_at, token_at
+from thyrokit.nodules.report.tokens import HEADS, LOOKS, Token, kind_at, token_at, whole_number
 
-HEADS = {"nodule", "nodules", "cyst", "cysts", "area"}
 _REACH = 8  # tokens between a word and the noun it describes
 _CAN_BE_UNDETERMINED = ("composition", "echogenicity", "margin")
 _ADJECTIVES = {"qualifier", "slight", "eccentric", "suspicious"}
 
 
-def settle_senses(tokens: list[Token]) -> list[Token]:
+def settle_senses(tokens: list[Token]) -> None:
     """Each word that describes a noun becomes a finding, or a "detail" of something inside the nodule."""
     _settle_places(tokens)
     for place, token in enumerate(tokens):
@@ -17,32 +16,79 @@ def settle_senses(tokens: list[Token]) -> list[Token]:
         elif token.senses:
             _settle_qualifier(tokens, place)
     for place, token in enumerate(tokens):
+        if token.states("composition", "echogenicity", "margin"):
+            _settle_adjective(tokens, place)
+    for place, token in enumerate(tokens):
         if token.kind == "mural":
             token.kind, token.name, token.value = "aspect", "part", "solid"
         if token.kind == "aspect" and token.name in ("part", "halo", "foci"):
             _settle_detail(tokens, place)
-        elif token.kind == "area" and _inside(tokens, place):
+        elif (token.kind == "area" and _inside(tokens, place)) or _is_mural(tokens, place):
             token.kind, token.name = "aspect", "part"
             _settle_detail(tokens, place)
-    return tokens
+    _drop_pick_list(tokens)
+
+
+def _drop_pick_list(tokens: list[Token]) -> None:
+    """A template's "smooth/lobulated/irregular", with none chosen."""
+    for name in ("side", *LOOKS):
+        choices = [at for at, token in enumerate(tokens) if token.name == name and token.kind == "finding"]
+        parted = [at for at in choices if {"/", "|"} & {token_at(tokens, at + n).text for n in (-1, 1)}]
+        fields = any(token.kind == ":" for token in tokens[:4]) and not any(t.kind == "no" for t in tokens)
+        if fields and len({tokens[at].value for at in parted}) > (1 if name == "shape" else 2):
+            for token in tokens:
+                if token.kind == "absent" or token.name == name:
+                    token.kind, token.name = "word", ""
 
 
 def _settle_places(tokens: list[Token]) -> None:
     for place, token in enumerate(tokens):
         before, after = token_at(tokens, place - 1), token_at(tokens, place + 1)
-        if token.name == "part" and (before.name == "pole" or token.text.startswith("change")):
+        if token.text == "?" and after.kind in ("yes", "no", "absent", ":"):
+            token.kind = ":"
+        elif token.name == "part" and (before.name == "pole" or token.text.startswith("change")):
             if before.name != "composition":  # "lower part", "no change"
                 token.kind, token.name = "word", ""
         elif token.kind == "pick" and token.text == "third" and before.name == "pole":
             token.kind, token.name = "pole", ""
-        elif token.name == "pole" and after.name in ("margin", "halo"):
-            token.kind, token.name = "word", ""
-        elif token.name == "side" and len(token.text) == 1 and "x" in (before.text, after.text):
+        elif (token.name == "pole" and after.name in ("margin", "halo")) or (
+            token.name == "side" and len(token.text) == 1 and "x" in (before.text, after.text)
+        ):
             token.kind, token.name = "word", ""
         elif token.kind == "count" and token.text.isdecimal():
             following = [t.kind for t in tokens[place + 1 : place + _REACH]]
             if before.kind == ":" or after.kind == "points" or not {"nodules", "cysts"} & set(following):
                 token.kind = "number"
+
+
+def _settle_adjective(tokens: list[Token], place: int) -> None:
+    token, following = tokens[place], tokens[place + 1 : place + 5]
+    before, after = token_at(tokens, place - 1), token_at(tokens, place + 1)
+    if before.text in ("%", "percent") and token.value in ("solid", "cystic"):
+        share = whole_number(token_at(tokens, place - 2).text) or 50
+        solid = share if token.value == "solid" else 100 - share
+        token.value = (
+            "solid" if solid >= 95 else "almost_solid" if solid > 75 else "mixed" if solid > 5 else "cystic"
+        )
+        token.start = token_at(tokens, place - 2).start
+    echoes = sum(t.states("echogenicity") for t in following)
+    mixed_echoes = (
+        token.text == "mixed" and after.name == "echogenicity" and (echoes > 1 or after.text == "echogenic")
+    )
+    mixed_echoes |= token.text == "echogenic" and before.text in ("mixed", "less", "more", "heterogeneously")
+    of_unknown = token.text == "echogenic" and after.kind == "word"  # "echogenic material"
+    of_flow = token.name == "margin" and after.name == "vascularity" and after.value != "avascular"
+    noun = next(
+        (t for t in following if t.kind not in ("word", "finding") or t.name in ("foci", "shape")), after
+    )
+    governed = any(t.kind in ("at", "to", "compared") for t in tokens[max(place - 4, 0) : place])
+    if (
+        mixed_echoes
+        or of_unknown
+        or of_flow
+        or (noun.kind == "gland" and governed and before.kind in ("a", "the", "word", "at"))
+    ):
+        token.kind = "detail"
 
 
 def _noun_after(tokens: list[Token], place: int) -> Token | None:
@@ -71,7 +117,8 @@ def _noun_before(tokens: list[Token], place: int) -> Token | None:
     linked = False
     for at in range(place - 1, max(place - 2 * _REACH, -1), -1):
         token = tokens[at]
-        linked |= token.kind in (":", "is", "was", "(", "ticked", "unticked")
+        linked |= token.kind in (":", "is", "was", "(", "of", "ticked", "unticked")
+        linked |= token.kind == "," and at >= place - 2 and token_at(tokens, at - 1).name == "foci"
         if token.kind == "aspect" and not (token.senses and kind_at(tokens, at - 1) == ":"):
             return token if linked or at == place - 1 else None
         if token.kind in HEADS or token.kind in ("with", "at"):
@@ -85,12 +132,19 @@ def _settle_qualifier(tokens: list[Token], place: int) -> None:
     noun = after if after and after.name in token.senses else _noun_before(tokens, place)
     if after and after is not noun and after is tokens[place + 1] and after.kind == "aspect":
         noun = None
+    if noun is None and token.kind == "standalone" and kind_at(tokens, place + 1) in ("", ",", "(", ")"):
+        [(token.name, token.value)] = token.senses.items()
+        token.kind = "finding"
+        return
     if noun is None or noun.name not in token.senses:
-        token.kind = "word" if token.kind == "qualifier" else token.kind
+        token.kind = "word" if token.kind in ("qualifier", "standalone") else token.kind
         return
     value = token.senses[noun.name]
-    if value == "punctate?":  # "tiny calcifications", but not "tiny foci with comet tails"
-        value = "punctate" if "calc" in noun.text and noun.kind == "aspect" else "other"
+    if value.endswith("?"):  # holds of calcification, but not of any bright focus
+        value = value[:-1] if "calc" in noun.text or noun is not after else "other"
+    following = token_at(tokens, place + 1)
+    if noun is after and noun.name == "foci" and following.senses.get("foci", "other") != "other":
+        value = "other"  # the nearer word gives the kind: "peripheral coarse calcification"
     if value == "other":
         token.kind, token.name = "word", ""
         noun.value = noun.value or "narrowed"
@@ -116,9 +170,18 @@ def _settle_undetermined(tokens: list[Token], place: int) -> None:
                     break
             elif other.kind == "," and nouns and kind_at(tokens, at + step) == "aspect":
                 continue
-            elif other.kind not in ("word", "qualifier", "is", "was", "and", "or", "the", "it", ":", "of"):
-                break
-            elif other.kind == ":" and (step == 1 or nouns):
+            elif other.kind not in (
+                "word",
+                "qualifier",
+                "is",
+                "was",
+                "and",
+                "or",
+                "the",
+                "it",
+                ":",
+                "of",
+            ) or (other.kind == ":" and (step == 1 or nouns)):
                 break
         for noun in nouns:
             if noun.name in _CAN_BE_UNDETERMINED and noun.value is None:
@@ -136,14 +199,36 @@ def _inside(tokens: list[Token], place: int) -> bool:
     return bool((HEADS | {"it", "label"}) & set(kinds[: len(kinds) - kinds[::-1].index("with")]))
 
 
+def _is_mural(tokens: list[Token], place: int) -> bool:
+    """ "A cyst with an eccentric solid nodule on its wall" is one nodule."""
+    if tokens[place].kind != "nodule":
+        return False
+    lead = tokens[max(place - 3 * _REACH, 0) : place]
+    link = next((at for at in reversed(range(len(lead))) if lead[at].kind == "with"), 0)
+    own, following = lead[link + 1 :], tokens[place + 1 : place + 4]
+    in_fluid = any(t.kind == "cyst" or t.value in ("cystic", "mixed") for t in lead[:link])
+    within = any(t.kind in ("eccentric", "it") or t.text in ("wall", "internal") for t in own + following)
+    plain = all(t.kind in ("a", "size", "finding", "word", *_ADJECTIVES) and t.name != "side" for t in own)
+    return in_fluid and within and plain and not any(t.kind == "near" for t in following)
+
+
 def _settle_detail(tokens: list[Token], place: int) -> None:
     """In "hypoechoic halo" or "6 mm cystic component", the words describe that thing and not the nodule."""
     noun = tokens[place]
+    if noun.name == "halo":
+        for word in _said_of(tokens, place, "echogenicity", "margin"):
+            word.kind = "detail"
     if kind_at(tokens, place + 1) == ":" and noun.name != "part":
         return
     words = []
+    lead = tokens[max(place - 5, 0) : place]
+    listed = (
+        noun.name != "foci" and any(t.kind == "a" for t in lead) and not any(t.kind in HEADS for t in lead)
+    )
     for at in range(place - 1, max(place - _REACH, -1), -1):
         token = tokens[at]
+        if token.kind == "," and listed:  # "a smooth, complete halo"
+            continue
         if token.states("composition", "echogenicity", "margin") or token.kind == "size":
             if token.value == "undetermined" or (noun.name == "foci" and not _describes_foci(token, words)):
                 break
@@ -155,7 +240,7 @@ def _settle_detail(tokens: list[Token], place: int) -> None:
         elif token.kind not in _ADJECTIVES | {"word"} and not token.states("foci"):
             break
     if noun.name == "part":
-        words += _said_of(tokens, place)
+        words += _said_of(tokens, place, "echogenicity")
         made_of = [word.value for word in words if word.name == "composition"]
         noun.value = noun.value or (made_of[0] if made_of else None)
         if noun.value is None and any(word.value == "anechoic" for word in words):
@@ -174,11 +259,11 @@ def _settle_detail(tokens: list[Token], place: int) -> None:
 
 
 def _describes_foci(token: Token, nearer: list[Token]) -> bool:
-    return not nearer and (token.kind == "size" or token.value in ("hyperechoic", "irregular"))
+    return not nearer and (token.kind == "size" or token.value in ("hyperechoic", "irregular", "smooth"))
 
 
-def _said_of(tokens: list[Token], place: int) -> list[Token]:
+def _said_of(tokens: list[Token], place: int, *names: str) -> list[Token]:
     """The "anechoic" of "the cystic part is anechoic"."""
-    if kind_at(tokens, place + 1) != "is":
+    if kind_at(tokens, place + 1) not in ("is", ":"):
         return []
-    return [token for token in tokens[place + 2 : place + 4] if token.states("echogenicity")]
+    return [token for token in tokens[place + 2 : place + 5] if token.states(*names)][:1]

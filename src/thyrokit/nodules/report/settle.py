@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from thyrokit.nodules.report.linking import Draft
+from thyrokit.nodules.report.drafts import Draft
 from thyrokit.nodules.report.nodule import ReportedNodule
 from thyrokit.nodules.report.tokens import Token
 
@@ -31,7 +31,8 @@ class _Settler:
         self.nodule = ReportedNodule(problems=list(draft.notes))
 
     def words(self, token: Token) -> str:
-        return " ".join(self.text[token.start : token.end].split())
+        written = self.text[token.start : token.end]
+        return " ".join("".join(c if c.isprintable() else " " for c in written).split())
 
     def quote(self, tokens: list[Token]) -> str:
         return " and ".join(list(dict.fromkeys(f'"{self.words(token)[:80]}"' for token in tokens))[:4])
@@ -114,6 +115,7 @@ class _Settler:
             for p in parts
             if values <= {"solid", "cystic"} and p.value not in values and (values or p.value == "cystic")
         ]
+        other = [] if any(token.text.startswith(("almost", "nearly")) for token in said) else other
         if other and any(part.unsure for part in other) and values != {"cystic"}:
             self.blank("composition", f"{self.quote(said + other)} may be solid or mixed")
         elif other:
@@ -131,16 +133,25 @@ class _Settler:
         said = self.affirmed("foci")
         if tailed := [token for token in said if token.kind == "tailed"]:
             # ACR counts a tail as benign only when it is large and in fluid.
-            if self.nodule.findings.get("composition") not in ("cystic", "mixed", "spongiform"):
-                self.blank("foci", f"{self.quote(tailed)} with comet tails may be colloid or punctate foci")
+            large = any(token.value == "comet_tail" and "large" in token.text for token in said)
+            in_fluid = self.nodule.findings.get("composition") in ("cystic", "mixed", "spongiform")
+            if not (large or in_fluid) or all(token.value != "comet_tail" for token in said):
+                self.blank("foci", f"{self.quote(tailed)} may be colloid or punctate foci")
                 return
             said = [token for token in said if token not in tailed]
+        if (
+            said
+            and all(token.unsure for token in said)
+            and self.nodule.findings.get("composition") == "cystic"
+        ):
+            self.blank("foci", f"{self.quote(said)} in a cyst may be colloid or punctate foci")
+            return
         denials = [token for token in self.draft.said.get("foci", []) if token.denied]
         present = [token for token in said if token.value != "none"]
         none = [token for token in said if token.value == "none"]
         untyped = self.draft.said.get("untyped_foci", [])
         clash = [d for d in denials if any(t.value == d.value and t.rank <= d.rank for t in present)]
-        if none and any(t.value == "punctate" and "calc" in t.text for t in present) or clash:
+        if (none and any(t.value == "punctate" and "calc" in t.text for t in present)) or clash:
             self.blank("foci", f"the report says {self.quote(present + none + clash)}")
         elif len({token.value for token in present}) == len(_FOCI) or (
             none and len({t.value for t in present}) > 2
@@ -182,11 +193,17 @@ class _Settler:
             self.blank(name, f"{self.quote(whole[:1])} {reason}")
             return
         diameters, used = _diameters(read)
-        strays = [t for t in read if not all(any(abs(mm - d) <= 0.5 for d in diameters) for mm in t.value.mm)]
+        strays = [t for t in read if t not in used and not any(t.value.repeats(u.value) for u in used)]
+        # A smaller size later in the description is of something else; any other may be the true one.
+        rivals = [
+            t for t in strays if t.summary or t.start < used[0].start or max(t.value.mm) > max(diameters)
+        ]
+        if rivals and name == "size_mm":
+            self.blank(name, f"the report says {self.quote(used + rivals)}")
+            return
         if strays and name == "size_mm":
-            self.blank(name, f"the report says {self.quote(used + strays)}")
-        else:
-            self.give(name, diameters, used)
+            self.nodule.problems.append(f"{name}: {self.quote(strays)} is not read as this nodule's size.")
+        self.give(name, diameters, used)
 
     def level(self) -> None:
         said = self.affirmed("level")
@@ -216,7 +233,10 @@ def _system(level: Token) -> str | None:
 
 def _diameters(sizes: list[Token]) -> tuple[tuple[float, ...], list[Token]]:
     """The fullest measurement, or the diameters given one by one."""
-    fullest = max(sizes, key=lambda token: len(token.value.mm))
+    fullest = max(
+        (t for t in sizes if sizes[0].value.repeats(t.value) or t.kind == "axis"),
+        key=lambda t: len(t.value.mm),
+    )
     if len(fullest.value.mm) < 3 and any(token.kind == "axis" for token in sizes[:3]):
         used: list[Token] = []
         for token in sizes:

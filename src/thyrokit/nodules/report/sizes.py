@@ -18,6 +18,16 @@ class Size(NamedTuple):
             return ()
         return tuple(float(number * (unit or 0)) for number, unit in pairs)
 
+    def repeats(self, fuller: "Size") -> bool:
+        """Whether each diameter is one of the other's, to the precision written: "2 cm" repeats 19 x 12 mm."""
+        if not self.mm or not fuller.mm:
+            return False
+        for number, unit, mm in zip(self.numbers, self.units, self.mm, strict=True):
+            whole_cm = unit == 10 and number.as_tuple().exponent == 0 and mm == max(self.mm)
+            if not any(abs(mm - other) <= (2 if whole_cm else 0.5) for other in fuller.mm):
+                return False
+        return True
+
 
 _ENDINGS = ("meter", "meters", "metre", "metres")
 _UNITS = {"mm": 1, "mms": 1, "cm": 10, "cms": 10}
@@ -80,6 +90,8 @@ def _measurement(words: list[Token], place: int) -> tuple[Size | None, int]:
         return None, end
     for at in reversed(range(len(units) - 1)):  # "12 x 8 mm": a unit serves the numbers before it
         units[at] = units[at] or units[at + 1]
+    for at in range(1, len(units)):
+        units[at] = units[at] or units[at - 1]
     return Size(tuple(numbers), tuple(units)), end
 
 
@@ -156,6 +168,8 @@ def _give_unit(token: Token, unit: int | None) -> None:
         if not any(token.value.units):
             token.value = Size(token.value.numbers, (unit,) * len(token.value.numbers))
     elif token.kind in ("number", "count", "word"):
-        number, _ = _number([Token("number" if token.text[-1:].isdecimal() else "word", 0, 0, token.text)], 0)
+        number, _ = _number(
+            [Token("word" if token.kind == "word" or token.text.isalpha() else "number", 0, 0, token.text)], 0
+        )
         if number is not None and number < 1000:
             token.kind, token.value = "size", Size((number,), (unit,))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from thyrokit.nodules.report.clauses import Clause
+from thyrokit.nodules.report.clause import Clause
 from thyrokit.nodules.report.tokens import LOOKS, Token, kind_at, token_at, whole_number
 
 _OPPOSITE = {"taller_than_wide": "wider_than_tall"}
@@ -20,6 +20,8 @@ def statements(clause: Clause, names_ata: bool) -> list[Token]:
             said += _finding(clause.tokens, place)
         elif token.kind in ("cyst", "cysts") and not token.denied:
             said.append(replace(token, name="composition", value="cystic"))
+        elif token.text == "none" and _scores_nothing(clause.tokens, place):
+            said.append(replace(token, kind="finding", name="foci", value="none"))
         elif token.kind == "aspect":
             said += _aspect(token)
         elif token.kind == "level" and not token.denied:
@@ -39,7 +41,26 @@ def statements(clause: Clause, names_ata: bool) -> list[Token]:
             said.append(replace(token, name="level", value=("ata", token.name)))
         elif token.kind in ("points", "total"):
             said += _points(clause, place)
+    if clause.subject and (clause.named("known") or clause.has("now")):
+        said = [
+            _as_known(token, clause) if token.start < clause.subject[-1].start else token for token in said
+        ]
     return said
+
+
+def _scores_nothing(tokens: list[Token], place: int) -> bool:
+    """A bare "none (0)": on ACR's chart, only the foci have that box."""
+    return kind_at(tokens, place - 1) in ("", ",", ")") and [
+        t.text for t in tokens[place + 1 : place + 3]
+    ] == ["(", "0"]
+
+
+def _as_known(token: Token, clause: Clause) -> Token:
+    """In "the previously seen 9 mm solid nodule", the words hold only until today's replace them."""
+    if token.name != "size_mm":
+        return replace(token, rank=-1) if token.name in (*LOOKS, "level") else token
+    changed = clause.has("changed") or any(t.text in ("larger", "smaller") for t in clause.tokens[:100])
+    return replace(token, kind="known", rank=-1, unsure=changed)
 
 
 def _size(tokens: list[Token], place: int) -> Token:
@@ -48,11 +69,22 @@ def _size(tokens: list[Token], place: int) -> Token:
     around = tokens[max(place - 4, 0) : place + 3]
     if any(token.kind == "axis" for token in around):
         size.kind = "axis"
+    size.rank = any(token.kind == "now" for token in around) and not size.earlier
+    if kind_at(tokens, place + 1) in ("nodule", "cyst"):
+        return size
     for at in range(place - 1, max(place - 7, -1), -1):
         token = tokens[at]
         if token.name in ("part", "halo", "foci") and token.value != "none" and not token.denied:
             size.kind = "part"
             size.unsure = not any(t.kind == "with" for t in tokens[max(at - 8, 0) : at])  # surely the part's
+            break
+        if (
+            token.kind == "lobe"
+            and at < place - 1
+            and any(t.kind == "size" for t in tokens[max(at - 30, 0) : at])
+        ):
+            size.kind, size.unsure = "part", not size.earlier  # "in the right lobe (48 x 16 mm)"
+            size.kind = "size" if size.earlier else size.kind
             break
         if token.kind not in ("is", "was", "word", "up_to", "of", "(", ":", "it"):
             break
@@ -75,13 +107,14 @@ def _finding(tokens: list[Token], place: int) -> list[Token]:
         if token.value in _OPPOSITE:
             return [replace(token, value=_OPPOSITE[token.value], denied=False)]
         return [token] if token.name in LOOKS else []
-    if token.name == "echogenicity" and token_at(tokens, place + 1).kind == "to":
+    if token.name == "echogenicity" and kind_at(tokens, place + 1) in ("to", "at", "compared"):
         if any(t.text.startswith(("muscle", "strap")) for t in tokens[place + 2 : place + 6]):
             return []  # as dark as muscle, which the lexicon does not name
     if token.value == "punctate" and "calc" not in token.text:
         following = tokens[place + 1 : place + 6]
         kinds = [t.kind for t in following]
-        tails = next((at for at, t in enumerate(following) if t.value == "comet_tail" and not t.denied), None)
+        colloid = (at for at, t in enumerate(following) if t.value == "comet_tail" or t.text == "colloid")
+        tails = next((at for at in colloid if not following[at].denied and "no" not in kinds[:at]), None)
         if tails is not None and "and" not in kinds[:tails] and {"with", "means"} & set(kinds[:tails]):
             return [replace(token, kind="tailed")]
     return [token]
@@ -114,6 +147,6 @@ def _points(clause: Clause, place: int) -> list[Token]:
         if tokens[at].kind in ("number", "count") and (count := whole_number(tokens[at].text)) is not None:
             itemised = any(t.kind == "aspect" for t in tokens[max(place - 3, 0) : place])
             return [] if itemised else [replace(token, name="points", value=count, end=tokens[at].end)]
-        if tokens[at].kind not in (":", "word", "of", "is"):
+        if tokens[at].kind not in (":", "(", "word", "of", "is"):
             break
     return []

@@ -47,9 +47,9 @@ def _unfold(lines: list[Span], divider: re.Pattern[str], text: str) -> list[Span
         if len(rows) > top + 1 and _is_header(row, text):
             body = rows[top + 1 :]
             return [*lines[:top], *(cell for cells in body for cell in _one_nodule(row, cells, text))]
-        body = [cells for cells in rows[top:] if len(cells) >= len(row)]
-        if _is_header([cells[0] for cells in body[1:]], text):
-            if len(row) == 2:  # already a template
+        body = [cells for cells in rows[top:] if _MOST_COLUMNS >= len(cells) >= len(row)]
+        if _is_header([cells[0] for cells in body[1:30]], text):
+            if len(row) == 2 and len(body[1]) == 2:  # already a template
                 return [*lines[:top], *(_field(cells[0], cells[1]) for cells in rows[top:] if len(cells) > 1)]
             width = len(body[1])
             body[0] = [[], *row] if len(row) < width else row

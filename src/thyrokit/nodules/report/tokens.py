@@ -23,6 +23,7 @@ class Token:
     hedged: bool = False
     earlier: bool = False
     unsure: bool = False  # its value is the nearest to words that allow two
+    summary: bool = False  # said in the impression
     rank: int = 0  # a higher rank replaces a lower: -1 implied by context, 1 a correction
 
     def states(self, *names: str) -> bool:
@@ -31,6 +32,7 @@ class Token:
 
 
 LOOKS = ("composition", "echogenicity", "shape", "margin", "foci")
+HEADS = {"nodule", "nodules", "cyst", "cysts", "area"}
 SEPARATORS = {",", "and", "but"}
 NOTHING = Token("", 0, 0)
 
@@ -127,8 +129,10 @@ def _is_label(words: list[Token], place: int, end: int, text: str) -> bool:
     """Tells "nodule A" and "nodule 2" from "nodule a third the size" and "nodule 2 years ago"."""
     last, after = words[end - 1], token_at(words, end)
     if last.text == "a":
-        return (
-            text[last.start] == "A" and after.kind in ("", "sign") or after.text in ("is", "measures", "in")
+        return (text[last.start] == "A" and after.kind in ("", "sign")) or after.text in (
+            "is",
+            "measures",
+            "in",
         )
     counted = after.text.rstrip("s") in ("year", "month", "week", "point", "pt", "%")
     return not counted and (last.kind != "number" or int(last.text) < 13 or words[end - 2].text != ":")

@@ -1,0 +1,89 @@
+"""Recognise text that describes no nodule of today: history, guideline text, nodules that have gone."""
+
+from thyrokit.nodules.report.clause import Clause
+from thyrokit.nodules.report.sections import Sentence
+from thyrokit.nodules.report.tokens import HEADS, LOOKS, Token, kind_at
+
+
+def is_background(sentence: Sentence) -> bool:
+    return sentence.section in ("history", "legend") or _is_history(sentence) or _is_guideline(sentence)
+
+
+def _is_history(sentence: Sentence) -> bool:
+    """History with no heading: "Referred with a 2 cm nodule seen on CT"."""
+    kinds = [token.kind for token in sentence.tokens]
+    if "history" not in kinds or "now" in kinds or "label" in kinds:
+        return False
+    if any(token.text.startswith(("correspond", "correlat")) for token in sentence.tokens):
+        return False
+    looks = sum(token.states(*LOOKS) for token in sentence.tokens)
+    later = kinds[kinds.index("history") :]
+    today = bool({"is", ":", "there"} & set(later)) and ("size" in later or looks > 1)
+    return not today and ("history" in kinds[:6] or not looks)
+
+
+def _is_guideline(sentence: Sentence) -> bool:
+    tokens = sentence.tokens
+    kinds = {token.kind for token in tokens}
+    levels = {token.value for token in tokens if token.kind == "level" and not token.earlier}
+    if "label" in kinds or any(token.kind == "size" and len(token.value.numbers) > 1 for token in tokens):
+        return False
+    if (
+        kind_at(tokens, 0) == "level"
+        and not kinds & {"the", "lobe"}
+        and not any(t.states("side") for t in tokens)
+    ):
+        advises = bool(kinds & {"advice", "bound"}) and kind_at(tokens, 1) in (":", "(", "nodules", "is")
+        if advises and (sentence.section != "findings" or "nodules" in kinds):
+            return True
+    general = (
+        "nodules" in kinds and bool(kinds & {"advice", "bound"}) and not any(t.states("side") for t in tokens)
+    )
+    return (general and bool(levels or "advice" in kinds)) or (len(levels) > 2 and "size" not in kinds)
+
+
+def is_gone(clause: Clause) -> bool:
+    """Whether the nodule has resolved or been removed, rather than something in it."""
+    for place, token in enumerate(clause.tokens):
+        if token.kind != "gone":
+            continue
+        if token.text.endswith((" of", "ectomy", "surgery")):
+            lead = [t for t in clause.tokens[place:] if clause.subject and t.start < clause.subject[0].start]
+            if lead and lead[-1].text.endswith(("of", "for")):  # "lobectomy for a 3 cm adenoma"
+                return True
+            continue
+        near = clause.tokens[max(place - 5, 0) : place]
+        lead = [
+            t for t in near if t.kind not in ("is", "was", "with", "word", "now", "earlier", "known", "yes")
+        ]
+        of_part = bool(lead) and (lead[-1].kind in ("aspect", "not") or lead[-1].name == "foci")
+        partly = any(t.text.startswith(("part", "nearly", "almost", "largely")) for t in near[-2:])
+        if not (of_part or partly):
+            return not any(t.kind == "size" and not t.earlier for t in clause.tokens[place:])
+    return False
+
+
+def is_mere_area(clause: Clause, sentence: Sentence) -> bool:
+    """An "area" or "focus" is a nodule only if it is measured and described, and not explained otherwise."""
+    noun = clause.named(*HEADS)
+    if noun is None or noun.kind != "area" or clause.named("nodule", "cyst"):
+        return False
+    explained = any(t.text == "thyroiditis" or (t.kind in HEADS and t.denied) for t in sentence.tokens[:200])
+    return explained or not (clause.sizes() and clause.stated(*LOOKS[:2]))
+
+
+def lobe_size(clause: Clause) -> Token | None:
+    """The first size of "Right lobe 48 x 15 mm, 8 mm cyst"."""
+    tokens = clause.tokens
+    place = next((at for at, token in enumerate(tokens[:8]) if token.kind == "size"), 0)
+    lead = tokens[:place]
+    if not any(token.states("side") for token in lead):
+        return None
+    if not all(
+        t.states("side") or t.kind in ("the", "lobe", ":", "is", "was", "(", "word", "field") for t in lead
+    ):
+        return None
+    large = max(tokens[place].value.mm, default=0) >= 35 and any(token.kind == "lobe" for token in lead)
+    after = kind_at(tokens, place + 1)
+    apart = after in (",", ")", "and", "normal", "size", ":", "(")
+    return tokens[place] if after == "with" or (apart and (large or len(clause.sizes()) > 1)) else None

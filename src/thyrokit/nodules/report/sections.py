@@ -1,0 +1,124 @@
+"""Find where each section of a report begins and ends."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+from thyrokit.nodules.report.lexicon import lexicon
+from thyrokit.nodules.report.tokens import LOOKS, Token, forms, kind_at, token_at
+
+
+@dataclass
+class Sentence:
+    tokens: list[Token]
+    section: str = "findings"  # a key of [heading] in data/grammar.toml
+    opens_section: bool = False
+    opens_line: bool = False
+    opens_paragraph: bool = False
+    item: int | None = None  # its number in a list; 0 for a bullet
+
+
+def heading(words: list[Token], opens_line: bool) -> tuple[str | None, list[Token]]:
+    """The section that these words open, and the words after its heading."""
+    start = next(
+        (place for place, word in enumerate(words) if word.text not in ("#", "=", "-", "[")), len(words)
+    )
+    if start == len(words):
+        return None, []
+    end, meanings = lexicon().headings.longest(forms(words[: start + 12]), start)
+    if not meanings:
+        return None, words
+    title, after = meanings[0][1], token_at(words, end)
+    if title == "addendum":
+        colon = next(
+            (
+                at
+                for at, word in enumerate(words[:12])
+                if word.text == ":" and kind_at(words, at + 1) != "number"
+            ),
+            end - 1,
+        )
+        return title, words[colon + 1 :]
+    if after.text in (":", "-", "=", "]") or (not after.kind and opens_line):
+        return title, words[end + 1 :]
+    unmarked = words[start].text in ("impression", "conclusion", "findings", "indication", "in")
+    if unmarked and after.text not in ("of", "on", "are", "is", "consistent", "suggest", "in", "as"):
+        return title, words[end + (after.text == ",") :]
+    return None, words
+
+
+def end_open_sections(found: list[Sentence]) -> None:
+    """A section often ends with no heading after it: the findings just go on."""
+    starts = [place for place, sentence in enumerate(found) if sentence.opens_section]
+    numbers: set[int] = set()  # of the nodules described so far
+    outer, measured, done = "findings", False, 0
+    one_line = not any(sentence.opens_line for sentence in found[1:])
+    for start, end in pairwise([*starts, len(found)]):
+        earlier = [token for s in found[done:start] if s.section == "findings" for token in s.tokens]
+        numbers |= {token.value for token in earlier if token.kind == "label"}
+        measured |= any(token.kind == "size" for token in earlier)
+        done, section = start, found[start].section
+        body = [sentence for sentence in found[start:end] if sentence.tokens]
+        if section == "advice" and not measured and outer == "findings":  # "Follow-up: known nodule"
+            section = "history"
+            for sentence in body:
+                sentence.section = section
+        if section == "history":
+            closed = not measured and end < len(found) and found[end].section in ("history", "findings")
+            rest = _after_history(body, closed, one_line, titled_above=not found[start].tokens)
+        elif section == "impression" and not measured:  # "Diagnosis: goitre" above the findings
+            rest = next(
+                (at for at, s in enumerate(body) if at and s.opens_line and _describes_gland(s)), len(body)
+            )
+        elif numbers and (
+            new := [at for at, s in enumerate(body) if at and _number(s) not in (None, *numbers)]
+        ):
+            rest, outer = new[0], "findings"  # it was a remark inside one nodule's block of a template
+        elif section in ("advice", "legend") and outer == "findings":
+            rest = next((at for at, s in enumerate(body) if at and s.opens_line and _resumes(s)), len(body))
+        else:
+            rest = len(body)
+        if section not in ("history", "advice", "legend") and rest == len(body):
+            outer = section
+        for sentence in body[rest:]:
+            sentence.section = outer
+
+
+def _after_history(body: list[Sentence], closed: bool, one_line: bool, titled_above: bool) -> int:
+    """How many sentences are history."""
+    for place, sentence in enumerate(body):
+        if place == 0 and not (titled_above and sentence.opens_paragraph):
+            continue
+        if _describes_gland(sentence) or _number(sentence):
+            return place
+        looks = sum(token.states(*LOOKS) for token in sentence.tokens)
+        scanned = looks > 1 and not any(
+            t.kind in ("earlier", "compared", "history", "known") for t in sentence.tokens
+        )
+        if not closed and (
+            scanned or one_line or (sentence.opens_paragraph if titled_above else sentence.opens_line)
+        ):
+            return place
+    return len(body)
+
+
+def _number(sentence: Sentence) -> int | None:
+    """The number of the nodule that heads this line."""
+    labels = [token.value for token in sentence.tokens[:3] if token.kind == "label"]
+    return labels[0] if labels and sentence.opens_line else None
+
+
+def _resumes(sentence: Sentence) -> bool:
+    first = sentence.tokens[0]
+    return (
+        _number(sentence) is not None
+        or first.states("side")
+        or first.kind in ("field", "node")
+        or _describes_gland(sentence)
+    )
+
+
+def _describes_gland(sentence: Sentence) -> bool:
+    kinds = [token.kind for token in sentence.tokens[:5]]
+    subject = kinds[0] in ("the", "gland", "lobe") or sentence.tokens[0].states("side")
+    named = ("lobe" in kinds or "gland" in kinds) and "nodule" not in kinds
+    return subject and named and bool({"is", "size", ":", "with"} & set(kinds) or kinds[0] == "gland")
