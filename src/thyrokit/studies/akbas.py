@@ -65,7 +65,7 @@ def run(progress: Progress = quiet) -> Study:
         "ours are rounded, so a last digit may differ.",
         "Weka's IBk widens its column ranges as it predicts, so one patient's result depends on who came "
         "before. Ours fixes them in training, which changes a few predictions.",
-        "Boosted svm depends on where the solver stops, because each round reweights the last one's mistakes.",
+        "Boosted svm depends on where the solver stops, since each round builds on the last one's mistakes.",
         class_names_note("normal, hyperthyroid and hypothyroid"),
     ]
     title = "Akbaş et al. 2013: five classifiers, alone and boosted"
