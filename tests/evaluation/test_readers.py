@@ -154,6 +154,17 @@ def test_none_is_a_state_of_a_finding_and_a_blank_is_not():
     assert (rows["punctate"]["sensitivity"]["value"], rows["punctate"]["specificity"]["of"]) == (0.5, 3)
 
 
+def test_a_finding_with_several_states_at_once_counts_for_each():
+    first = ["none", "none", "rim", "none", "punctate", "rim;punctate", "punctate;rim", "none"]
+    second = [cell.replace("rim;punctate", "Punctate; rim") for cell in first]
+
+    found = result({"foci_1": first, "foci_2": second})
+
+    counts = {row["state"]: row["sensitivity"]["count"] for row in found["findings"]}
+    assert counts == {"none": 1, "punctate": 3, "rim": 2}
+    assert found["agreement"][0]["kappa"]["value"] == 1
+
+
 def test_a_misspelt_answer_is_not_a_third_state():
     found = result({"halo": ["yse", "N", "0", "no", "Y", "yes", "TRUE", "no"]})
 

@@ -13,6 +13,7 @@ from thyrokit.evaluation.binormal import Binormal, NoBinormalFit, binormal_diffe
 from thyrokit.evaluation.equivalence import equivalence
 from thyrokit.evaluation.metrics import confusion
 from thyrokit.evaluation.plain import plain
+from thyrokit.evaluation.readers.cells import single_states
 from thyrokit.evaluation.readers.readings import MOST_STATES, Reading, Readings
 from thyrokit.evaluation.uncertainty import Difference, holm, proportion_interval
 
@@ -103,15 +104,16 @@ def _comparisons(
 def _as_test(truth: np.ndarray, finding: Reading) -> Iterator[Record]:
     """Each state of a finding as a test for the condition, among the cases in which it was recorded."""
     positives, negatives = finding.values[finding.given & truth], finding.values[finding.given & ~truth]
-    for code, state in enumerate(finding.states):
+    for state in single_states(finding.states):
         if not (finding.yes_or_no and state == "no"):
+            codes = [code for code, said in enumerate(finding.states) if state in said.split(";")]
             yield {
                 "finding": finding.measure,
                 "reader": finding.reader,
                 "state": state,
                 "cases": int(finding.given.sum()),
-                "sensitivity": _share(positives == code),
-                "specificity": _share(negatives != code),
+                "sensitivity": _share(np.isin(positives, codes)),
+                "specificity": _share(~np.isin(negatives, codes)),
             }
 
 
@@ -127,9 +129,9 @@ def _agreement(readings: list[Reading]) -> Iterator[Record]:
         group = [reading for reading in readings if reading.measure == measure]
         values = np.array([reading.values for reading in group])
         levels = np.unique(values[~np.isnan(values)])
-        if not 0 < len(levels) <= MOST_STATES:  # a continuous score has no categories to agree on
-            continue
         codes, ordered = np.searchsorted(levels, values), not group[0].states
+        if ordered and len(levels) > MOST_STATES:  # a continuous score has no categories to agree on
+            continue
         weights = agreement.quadratic_weights(levels) if ordered else None
         teams = list(combinations(range(len(group)), 2))
         for team in teams + ([tuple(range(len(group)))] if len(group) > 2 and not ordered else []):

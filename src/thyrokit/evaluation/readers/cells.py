@@ -31,8 +31,13 @@ def _states(cells: pl.Series) -> pl.Series:
         if number["value"] is not None and not (number["unit"] or number["comparator"]):
             spellings[cell] = f"{number['value']:.15g}"
         elif any(part is not None for part in answer.values()) or words(cell) == "none":
-            spellings.setdefault(cell, words(cell) or cell)
+            spellings.setdefault(cell, ";".join(sorted(set(map(words, cell.split(";"))) - {""})) or cell)
     return cells.replace_strict(spellings, default=None, return_dtype=pl.String)
+
+
+def single_states(states: Sequence[str]) -> list[str]:
+    """The states of a finding that may have several at once, with ";" between them."""
+    return sorted({single for state in states for single in state.split(";")})
 
 
 def truths(cells: pl.Series, positive: Sequence[str], negative: Sequence[str]) -> pl.DataFrame:

@@ -141,8 +141,8 @@ def _findings(findings: list[Record]) -> list[Block]:
             "Finding": _finding(row),
             "Reader": row["reader"],
             "Cases": row["cases"],
-            "Sensitivity": _interval(row["sensitivity"], ".0%"),
-            "Specificity": _interval(row["specificity"], ".0%"),
+            "Sensitivity": _interval(row["sensitivity"], ".1%"),
+            "Specificity": _interval(row["specificity"], ".1%"),
         }
         for row in findings
     ]

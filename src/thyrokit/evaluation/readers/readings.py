@@ -229,9 +229,8 @@ def _read_measure(
         if option or (numeric and parsed["value"].drop_nulls().n_unique() > 2):
             return parsed, []
     parsed, states = cells.findings(text)
-    if option and len(states) > MOST_STATES:
-        raise InputError(
-            f"Column {columns[0]!r} has {len(states)} states; a finding has at most {MOST_STATES}."
-        )
-    count = parsed["value"].count()
-    return (parsed, states) if option or (count and 1 < len(states) <= min(MOST_STATES, count / 2)) else None
+    kinds = len(cells.single_states(states))
+    if option and kinds > MOST_STATES:
+        raise InputError(f"Column {columns[0]!r} has {kinds} states; a finding has at most {MOST_STATES}.")
+    repeated = 1 < kinds <= min(MOST_STATES, parsed["value"].count() / 2)
+    return (parsed, states) if option or repeated else None
