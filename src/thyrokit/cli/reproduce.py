@@ -1,15 +1,13 @@
 """`thyrokit reproduce`."""
 
 import json
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from thyrokit.cli.common import OutputOption, choose_format, tell, write_text
+from thyrokit.cli.steps import step_progress as _progress
 from thyrokit.errors import InputError
 
 
@@ -52,28 +50,3 @@ def command(
         write_text(as_text([study.section() for study in studies]), output)
     if len(studies) < len(names):
         raise typer.Exit(1)
-
-
-@contextmanager
-def _progress(name: str) -> Iterator[Callable[[int, int, str], None]]:
-    """A bar in a terminal; elsewhere, a line at each quarter."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
-    columns = TextColumn(f"{name:<15}"), BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
-    bar = Progress(*columns, console=Console(stderr=True), transient=True)
-    task, quarters = bar.add_task("", total=None), set()
-
-    def show(done: int, total: int, what: str) -> None:
-        bar.update(task, completed=done, total=total, description=what)
-        if not sys.stderr.isatty() and (quarter := 4 * done // total) not in quarters:
-            quarters.add(quarter)
-            tell(f"{name}: {done} of {total}, {what}")
-
-    try:
-        if sys.stderr.isatty():
-            bar.start()
-        yield show
-    finally:
-        if sys.stderr.isatty():
-            bar.stop()
