@@ -85,7 +85,7 @@ def _write_arff(path, X, y):
 
 
 def _beside_weka(folder, split, data):
-    """Each side's best time of several, taken in turn, after Weka's code has been compiled by warm-up runs."""
+    """Each side's best time of several, taken in turn, and enough for the JVM to compile Weka's code."""
     jar = Path(os.environ.get("WEKA_JAR", "/usr/share/java/weka.jar"))
     if not (jar.exists() and shutil.which("java")):
         for name, model, _ in _ten():
@@ -128,7 +128,8 @@ def _beside_mlp(split, data):
 
 def _growth():
     usual, large = _made_up(1), _made_up(10)
-    models = {name: model for name, model, _ in _ten()}
+    # Boosting costs its learner times its rounds, so one that runs all ten at both sizes stands for it.
+    models = {name: model for name, model, _ in _ten() if name in (*WEKA, "boosted-bayes-net")}
     models["rprop"] = learn.RpropClassifier(random_state=0)
     models["neuro-fuzzy"] = learn.NeuroFuzzyClassifier(random_state=0)
     models["logistic"] = learn.LogisticClassifier()

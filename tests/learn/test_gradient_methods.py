@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from scipy.optimize import rosen, rosen_der
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 from thyrokit import learn
 from thyrokit.learn.fuzzy_training import hedge_objective, rule_objective
@@ -99,6 +100,16 @@ def test_every_optimiser_trains_both_methods(estimator, optimiser):
     assert model.score(*panels()) > 0.95
 
 
+def test_training_does_not_depend_on_the_threads_allowed():
+    frame, y = panels(4000)
+    wide = frame.with_columns(pl.col("age").mod(k).alias(f"age {k}") for k in range(2, 20))
+    curves = []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            curves.append(learn.NeuroFuzzyClassifier(max_iter=5, random_state=0).fit(wide, y).loss_curve_)
+    assert curves[0] == curves[1]
+
+
 def test_rmse_curve_ends_at_the_models_own_error():
     frame, y = panels()
     model = learn.NeuroFuzzyClassifier(random_state=0).fit(frame, y)
@@ -150,8 +161,16 @@ def test_a_loaded_model_states_its_rules_and_which_fired(tmp_path):
     assert model.fired_rules(patient) == [[(1, pytest.approx(model.predict_proba(patient)[0, 1]))]]
 
 
+def test_a_value_beyond_the_training_range_does_not_fall_to_the_widest_rule():
+    X, y = [[0], [20], [40], [59], [60], [61]], ["broad"] * 3 + ["top"] * 3
+    model = learn.NeuroFuzzyClassifier(1, max_iter=0, scaling="standard").fit(X, y)
+    assert model.predict([[61], [5000]]).tolist() == ["top", "top"]
+
+
 def test_a_row_far_from_every_rule_goes_to_the_nearest_not_the_first():
-    model = learn.NeuroFuzzyClassifier(1, max_iter=0, scaling="standard").fit(
-        [[0], [1], [10], [11]], [0, 0, 1, 1]
-    )
-    assert model.predict([[1e5], [-1e5]]).tolist() == [1, 0]
+    X, y = (
+        [[0], [1], [1000], [1001]],
+        [0, 0, 1, 1],
+    )  # at 600 both memberships are far below the smallest float
+    model = learn.NeuroFuzzyClassifier(1, max_iter=0, scaling="standard").fit(X, y)
+    assert model.predict([[600], [400]]).tolist() == [1, 0]

@@ -228,16 +228,13 @@ STUMPS = Trees(
     left=np.array([1, -1, -1, 4, -1, -1]),
     right=np.array([2, -1, -1, 5, -1, -1]),
     missing_left=np.array([1, 0, 0, 0, 0, 0]),
-    value=np.array([0, 10, 20, 0, 1, 2.0]),
-    link="softmax",
-    baseline=np.array([0.5, 0]),
-    tree_output=np.array([0, 1]),
+    value=np.array([[0, 0], [1, 0], [0, 1], [0, 0], [0.8, 0.2], [0.4, 0.6]]),
 )
 
 
-def test_boosted_trees_add_to_their_own_class():
+def test_trees_at_a_threshold_and_with_missing_values():
     X = np.array([[1, 5], [np.nextafter(1, 2), np.nan], [np.nan, np.inf]])
-    assert STUMPS.scores(X).tolist() == [[10.5, 1], [20.5, 2], [10.5, 1]]
+    np.testing.assert_allclose(STUMPS.predict_proba(X), [[0.9, 0.1], [0.2, 0.8], [0.9, 0.1]])
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """What the estimators share: scikit-learn's contract around a `Predictor`, and checks of parameters."""
 
 from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
+from functools import cache
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -9,6 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import ThreadpoolController
 
 from thyrokit.errors import InputError
 from thyrokit.learn.inputs import TrainingSet, read_matrix, read_training_set
@@ -26,7 +29,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from the rows of `X` and their labels. A row of weight 0 is left out."""
-        self.predictor_ = self._learn(*read_training_set(self, X, y, sample_weight))
+        with one_thread():
+            self.predictor_ = self._learn(*read_training_set(self, X, y, sample_weight))
         return self
 
     def _learn(self, data: TrainingSet, weights: np.ndarray) -> Predictor:
@@ -60,7 +64,8 @@ class Selector(SelectorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Score the columns of `X` and choose among them. The best column is always kept."""
-        self.scores_, passed = self._score(*read_training_set(self, X, y, sample_weight))
+        with one_thread():
+            self.scores_, passed = self._score(*read_training_set(self, X, y, sample_weight))
         if self.n_features is not None:
             check_count("n_features", self.n_features)
         self.support_ = best_columns(self.scores_, self.n_features or 1)
@@ -80,6 +85,14 @@ class Selector(SelectorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.target_tags.required = True
         return tags
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """For training: threads slow many small matrix products down, and make results depend on their number."""
+    return _thread_pools().limit(limits=1)
+
+
+_thread_pools = cache(ThreadpoolController)
 
 
 def best_columns(scores: np.ndarray, count: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from sklearn.utils import _safe_indexing, check_random_state, indexable
 from sklearn.utils.validation import check_is_fitted
 
 from thyrokit.errors import InputError
-from thyrokit.learn.base import Classifier, Seed, check_count
+from thyrokit.learn.base import Classifier, Seed, check_count, one_thread
 from thyrokit.learn.inputs import read_labels, read_training_set
 from thyrokit.learn.wrapping import Wrapper, weight_parameter
 from thyrokit.models.predictors.boosted import Boosted, tally
@@ -23,7 +23,7 @@ Round = Callable[
 
 
 class AdaBoostM1Classifier(Wrapper):
-    """Fits a classifier again and again, each time with half of the weight on the rows that the last got wrong.
+    """Fits a classifier again and again, each time with half the weight on the rows last got wrong.
 
     Parameters
     ----------
@@ -71,7 +71,8 @@ class AdaBoostM1Classifier(Wrapper):
         seeds = check_random_state(self.random_state)
         own = type(self._wrapped()).fit is Classifier.fit
         fit_round, weights = (self._own_rounds if own else self._foreign_rounds)(X, y, sample_weight, seeds)
-        total, models, errors = weights.sum(), [], []
+        models: list[Any] = []
+        total, errors = weights.sum(), []
         for _ in range(self.n_estimators):
             model, wrong = fit_round(weights)
             error = weights[wrong].sum() / total
@@ -87,7 +88,6 @@ class AdaBoostM1Classifier(Wrapper):
         bounded = np.clip(self.estimator_errors_, CLOSE, 0.5 - CLOSE)
         self.estimator_weights_ = np.log((1 - bounded) / bounded)
         self._describe_input(models[0])
-        vars(self).pop("predictor_", None)
         if isinstance(models[0], Classifier):
             self.predictor_ = Boosted(
                 [m.predictor_ for m in models], self.estimator_weights_, len(self.classes_)
@@ -108,8 +108,9 @@ class AdaBoostM1Classifier(Wrapper):
         def fit_round(weights: np.ndarray) -> tuple[Any, np.ndarray]:
             model = copy.copy(reader)
             model.random_state = seeds.randint(2**31 - 1)
-            model.predictor_ = model._learn(data, weights)
-            return model, model.predictor_.predict_proba(data.X).argmax(axis=1) != data.y
+            with one_thread():
+                model.predictor_ = model._learn(data, weights)
+                return model, model.predictor_.predict_proba(data.X).argmax(axis=1) != data.y
 
         return fit_round, weights
 

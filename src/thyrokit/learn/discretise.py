@@ -12,7 +12,8 @@ def mdl_cuts(data: TrainingSet, weights: np.ndarray) -> list[np.ndarray]:
 
     The distinct values of all columns lie end to end, and each pass tries to cut every open segment at once.
     """
-    tables, copies = [np.zeros((data.n_classes, 1))], [np.zeros(1, dtype=np.intp)]
+    tables: list[np.ndarray] = [np.zeros((data.n_classes, 1))]
+    copies = [np.zeros(1, dtype=np.intp)]
     for values, codes in data.distinct:
         size = len(values) + 1  # the last place gathers the missing values, and belongs to no segment
         tables.append(np.bincount(data.y * size + codes, weights, data.n_classes * size).reshape(-1, size))

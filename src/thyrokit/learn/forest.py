@@ -34,9 +34,9 @@ class ForestClassifier(Classifier):
 
     Notes
     -----
-    Weka's RandomForest, with two differences that come with scikit-learn's trees: a nominal column is split one
-    state against the rest, and a missing value takes the one branch that served best in training. Trees are
-    grown on ranks, so no unit is too small and no outlier too large.
+    Weka's RandomForest, with two differences that come with scikit-learn's trees: a nominal column is split
+    one state against the rest, and a missing value takes the one branch that served best in training. Trees
+    are grown on ranks, so no unit is too small and no outlier too large.
 
     Examples
     --------
@@ -128,4 +128,4 @@ def _join(trees: list[Any], values: list[np.ndarray]) -> Trees:
     threshold[split] = midpoints(line[below], line[below + 1])
     value = np.where(split[:, None], 0, gather("value")[:, 0])
     feature, left, right = (a.astype(np.int32) for a in (feature, left, right))
-    return Trees(roots, feature, threshold, left, right, gather("missing_go_to_left") > 0, value, "mean")
+    return Trees(roots, feature, threshold, left, right, gather("missing_go_to_left") > 0, value)

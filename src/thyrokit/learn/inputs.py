@@ -58,8 +58,8 @@ def read_training_set(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tup
         states[j] = values = np.unique(matrix[~np.isnan(matrix[:, j]), j])
         if len(values) > MOST_STATES:
             raise InputError(
-                f"Column {_name(estimator, j)} is nominal and has {len(values)} different values, over the limit "
-                f"of {MOST_STATES}. Drop it if it is an identifier, or convert it if it holds numbers."
+                f"Column {_name(estimator, j)} is nominal and has {len(values)} different values, "
+                f"over the limit of {MOST_STATES}. Drop it if it is an identifier, or convert it to numbers."
             )
     return TrainingSet(matrix, codes, len(estimator.classes_), states), weights
 
@@ -172,8 +172,8 @@ def _absent(cells: np.ndarray) -> np.ndarray:
 
 def _declared(estimator: Any) -> Iterator[int]:
     names = list(getattr(estimator, "feature_names_in_", ()))
-    declared = () if estimator.nominal is None else estimator.nominal
-    for column in [declared] if np.isscalar(declared) else declared:
+    declared: Any = () if estimator.nominal is None else estimator.nominal
+    for column in declared if np.ndim(declared) else [declared]:
         if column in names:
             yield names.index(column)
         elif not isinstance(column, bool | np.bool_) and column in range(estimator.n_features_in_):

@@ -64,7 +64,7 @@ class LogisticClassifier(Classifier):
     C : float, default=1.0
         The inverse of the ridge penalty on the coefficients of the scaled columns.
     scaling : {"standard", "asinh", "range", "none"}, default="standard"
-        "standard" z-scores; "asinh" pulls in long tails first, so the model is no longer linear in the columns.
+        "standard" z-scores; "asinh" pulls in long tails first, which bends the boundaries.
     nominal : list of column names or positions, default=None
         Numeric columns that hold codes. Text and categorical columns are nominal anyway.
     random_state : default=None

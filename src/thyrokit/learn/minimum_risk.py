@@ -82,7 +82,6 @@ class MinimumRiskClassifier(Wrapper):
         self.loss_ = loss_matrix(self.loss, model.classes_.tolist())
         self.estimator_, self.classes_ = model, model.classes_
         self._describe_input(model)
-        vars(self).pop("predictor_", None)
         if hasattr(model, "predictor_"):
             self.predictor_ = MinimumRisk(model.predictor_, self.loss_, self.refer_cost)
         return self
@@ -116,7 +115,7 @@ def loss_matrix(loss: Any, classes: list[Any]) -> np.ndarray:
         loss, "columns"
     ):  # a pandas frame goes by its labels, not its order
         loss = loss.to_dict("index")
-    shape = f"Give {len(classes)} rows of {len(classes)} finite costs for {classes}, or {{decided: {{truth: cost}}}}."
+    shape = f"Give {len(classes)} rows of {len(classes)} finite costs, for the classes {classes}."
     matrix = 1 - np.eye(len(classes))
     try:
         if isinstance(loss, Mapping):

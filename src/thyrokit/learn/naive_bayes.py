@@ -22,10 +22,10 @@ class NaiveBayesClassifier(Classifier):
 
     Notes
     -----
-    A column's precision is the mean gap between its distinct values, and no standard deviation is under a sixth
-    of it. So, unlike `GaussianNB`, this copes with a column that is constant within a class. Nominal counts and
-    the prior start at 1. A missing value is skipped. A class with no value at all in a column takes the
-    distribution of all rows, where Weka would take a spike at 0.
+    A column's precision is the mean gap between its distinct values, and no standard deviation is under a
+    sixth of it. So, unlike `GaussianNB`, this copes with a column that is constant within a class. Nominal
+    counts and the prior start at 1. A missing value is skipped. A class with no value at all in a column
+    takes the distribution of all rows, where Weka would take a spike at 0.
 
     Examples
     --------
@@ -62,7 +62,7 @@ class NaiveBayesClassifier(Classifier):
 
 
 def _normal(steps: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The weighted mean and population standard deviation of each row's present values; NaN if it has none."""
+    """The weighted mean and population deviation of each row's present values; NaN if it has none."""
     missing = np.isnan(steps)
     if missing.any():
         steps, total = np.where(missing, 0, steps), ~missing @ weights

@@ -28,7 +28,7 @@ class RpropClassifier(Classifier):
     max_iter : int, default=300
         Epochs.
     decay : float, default=0.05
-        Half of this times the sum of the squared weights, biases apart, is added to the summed squared error.
+        Half this times the sum of squared weights, biases apart, is added to the summed squared error.
         It is eased by rows / (rows + 100), so that it cannot outweigh a handful of rows.
     optimiser : {"rprop", "scg", "lbfgs", "gd"}, default="rprop"
     scaling : {"asinh", "standard", "range", "none"}, default="asinh"
@@ -46,7 +46,7 @@ class RpropClassifier(Classifier):
 
     Notes
     -----
-    The network of Zhang & Berardi (1998), who used no decay. The probabilities are the outputs over their sum.
+    The network of Zhang & Berardi (1998), who used no decay. Probabilities are the outputs over their sum.
 
     Examples
     --------
@@ -230,7 +230,7 @@ def _layers(theta: np.ndarray, hidden: int, n_classes: int) -> tuple[np.ndarray,
 def network_objective(
     inputs: np.ndarray, y: np.ndarray, n_classes: int, weights: np.ndarray, hidden: int, decay: float
 ) -> Objective:
-    """The weighted mean squared error plus the decay, and its gradient. `inputs` has a row for each column."""
+    """The weighted mean squared error plus the decay, and its gradient. `inputs` has a row a column."""
     dtype = inputs.dtype
     targets = (y == np.arange(n_classes)[:, None]).astype(dtype)
     relative = (weights / weights.mean()).astype(dtype)

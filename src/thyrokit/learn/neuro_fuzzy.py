@@ -74,9 +74,9 @@ class NeuroFuzzyClassifier(_RuleClassifier):
     centres_ : ndarray of shape (n_rules, n_encoded_columns)
         In the columns' own units. A nominal column of three or more states has a 0/1 column for each.
     hedges_ : ndarray of shape (n_rules, n_encoded_columns)
-        Only hedge / width² affects a prediction, so take importance from `HedgeSelector`, which holds widths fixed.
+        Only hedge / width² affects a prediction, so take importance from `HedgeSelector`.
     loss_curve_ : list of float
-        Half the mean over rows of the summed squared error, plus the decay, at the start and after each iteration.
+        Half the rows' mean summed squared error, plus the decay, at the start and after each iteration.
     rmse_curve_ : list of float
         The root mean squared error of the outputs at the same times.
     n_iter_ : int
@@ -173,7 +173,7 @@ class HedgeSelector(Selector):
 
 
 class NeuroFuzzySearch(_RuleClassifier):
-    """Hedge selection, then rules, with the numbers of both chosen by Brier score in folds of the training rows.
+    """Hedge selection, then rules, with both numbers chosen by Brier score in folds of the training rows.
 
     Parameters
     ----------

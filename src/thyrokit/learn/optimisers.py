@@ -81,7 +81,7 @@ def lbfgs(objective: Objective, theta: np.ndarray, max_iter: int) -> Descent:
 
 
 def gradient_descent(objective: Objective, theta: np.ndarray, max_iter: int) -> Descent:
-    """Steepest descent. The rate starts at 1, grows 5% after a step that helps, and halves after one undone."""
+    """Steepest descent. The rate starts at 1, grows 5% after a good step, and halves after one undone."""
     loss, gradient = objective(theta)
     losses, rate = [loss], 1.0
     while len(losses) <= max_iter and np.abs(gradient).max() >= TOLERANCE:

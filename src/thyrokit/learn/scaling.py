@@ -30,7 +30,8 @@ def learn_encoding(
 ) -> Encoding:
     """A missing value becomes the mean (the median under "asinh") or the commonest state.
 
-    "asinh" only centres a column of two values, and sets them 1 apart: z-scored, a rare flag would dwarf the rest.
+    "asinh" only centres a column of two values, and sets them 1 apart:
+    z-scored, a rare flag would dwarf the other columns.
     """
     encoding = one_hot(data, columns)
     values = expand(encoding, data.X)

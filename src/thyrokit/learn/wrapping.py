@@ -22,7 +22,7 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return BayesNetClassifier() if self.estimator is None else self.estimator
 
     def _fresh(self, seeds: np.random.RandomState) -> Any:
-        """An unfitted copy of the wrapped classifier. It keeps its own seeds only if this estimator has none."""
+        """An unfitted copy of the wrapped classifier, which keeps its own seeds only if we have none."""
         copy = clone(self._wrapped())
         for name, value in sorted(copy.get_params().items()):
             if name.rpartition("__")[2] == "random_state" and (
@@ -32,8 +32,10 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return copy
 
     def _describe_input(self, fitted: Any) -> None:
+        """Take over what the fitted copy knows of its input, and forget what an earlier fit left."""
+        self.__dict__.pop("predictor_", None)
         for name in ("n_features_in_", "feature_names_in_", "categories_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
             if hasattr(fitted, name):
                 setattr(self, name, getattr(fitted, name))
 

@@ -30,7 +30,7 @@ class Neighbours(Predictor):
         return (1 / n + votes) / (classes / n + votes.sum(axis=1, keepdims=True))
 
     def _votes(self, X: np.ndarray) -> np.ndarray:
-        """A search tree proposes neighbours. Rows that it cannot settle are compared with every training row."""
+        """A search tree proposes neighbours. Rows that it cannot settle meet every training row."""
         points, votes = self._place(X), np.zeros((len(X), self.votes.shape[1]))
         unsettled = np.ones(len(X), dtype=bool)
         tree, complete, incomplete = self._search
@@ -44,26 +44,25 @@ class Neighbours(Predictor):
             nearest_unseen = np.minimum(distances[:, -1] ** 2, 0.25 if incomplete else np.inf)
             unsettled[asked] = nearest_unseen <= reach
         if unsettled.any():
-            votes[unsettled] = in_blocks(self._votes_of_all, points[unsettled], 8 * len(self.rows))
+            votes[unsettled] = in_blocks(self._votes_of_all, points[unsettled], 2 * len(self.rows))
         return votes
 
     def _count(self, squares: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The votes of `rows`, sorted by squared distance, and the squared distance up to which they count."""
+        """The votes of `rows`, which come nearest first, and the squared distance up to which they count."""
         last = (self.copies[rows].cumsum(axis=1) < self.k).sum(axis=1).clip(max=rows.shape[1] - 1)
         reach = squares[np.arange(len(rows)), last] * (1 + TIE)
         return np.einsum("nr,nrk->nk", squares <= reach[:, None], self.votes[rows]), reach
 
     def _votes_of_all(self, points: np.ndarray) -> np.ndarray:
-        squares = np.zeros((len(points), len(self.rows)))
-        for j in np.flatnonzero(self.span):
-            here, there = points[:, j], self._points[:, j]
-            if self.states[j] is not None:
-                squares += here[:, None] != there
-                continue
-            gaps = here[:, None] - there
-            gaps[:, np.isnan(there)] = np.maximum(here, 1 - here)[:, None]
-            gaps[np.isnan(here)] = np.nan_to_num(np.maximum(there, 1 - there), nan=1)
-            squares += np.square(gaps, out=gaps)
+        from scipy.spatial.distance import cdist
+
+        nominal = np.array([states is not None for states in self.states])
+        here, here_missing, here_extra = _filled(points[:, ~nominal])
+        there, there_parts = self._filled_rows
+        squares = cdist(here, there, "sqeuclidean")
+        squares += np.hstack([here_missing, here_extra]) @ there_parts
+        for j in np.flatnonzero(nominal):
+            squares += points[:, j, None] != self._points[:, j]
         k = min(self.k, len(self.rows))
         nearest = np.argpartition(squares, k - 1, axis=1)[:, :k]
         nearest = np.take_along_axis(nearest, np.take_along_axis(squares, nearest, axis=1).argsort(), axis=1)
@@ -71,7 +70,7 @@ class Neighbours(Predictor):
         return (squares <= reach[:, None]) @ self.votes
 
     def _place(self, X: np.ndarray) -> np.ndarray:
-        """Numbers scaled by the training range, states as their codes, and 0 for columns that do not count."""
+        """Numbers scaled by the training range, states as codes, and 0 for columns that do not count."""
         with np.errstate(over="ignore"):
             points = np.clip((X - self.low) / np.where(self.span, self.span, 1), -FARTHEST, FARTHEST)
         for j, states in enumerate(self.states):
@@ -95,8 +94,13 @@ class Neighbours(Predictor):
         return np.asfortranarray(self._place(self.rows))
 
     @cached_property
+    def _filled_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        filled, missing, extra = _filled(self._points[:, [states is None for states in self.states]])
+        return filled, np.hstack([extra, missing]).T
+
+    @cached_property
     def _search(self) -> tuple[Any, np.ndarray, bool]:
-        """A tree (or None) of the complete training rows, which rows those are, and whether there are others."""
+        """A tree (or None) of the complete training rows, which those are, and whether there are others."""
         from scipy.spatial import KDTree
 
         complete = np.flatnonzero(~np.isnan(self._points).any(axis=1))
@@ -104,3 +108,13 @@ class Neighbours(Predictor):
             return None, complete, True
         tree = KDTree(self._embed(self._points[complete]), leafsize=32, balanced_tree=False)
         return tree, complete, len(complete) < len(self.rows)
+
+
+def _filled(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The numbers with 1/2 where missing; where that is; and what each adds if its partner is missing.
+
+    A missing value is max(u, 1 - u) from u, whose square is (u - 1/2)² + |u - 1/2| + 1/4. Two are 1 apart.
+    """
+    missing = np.isnan(numbers)
+    filled = np.ascontiguousarray(np.where(missing, 0.5, numbers))
+    return filled, missing, np.abs(filled - 0.5) + (1 + missing) / 4

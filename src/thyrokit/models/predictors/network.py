@@ -10,7 +10,7 @@ from thyrokit.models.probability import in_blocks
 
 
 def layer(weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-    """Outputs of logistic nodes. `weights` has a row for each node, bias last; `inputs` a row for each input."""
+    """Outputs of logistic nodes. `weights` has a row a node, bias last; `inputs` has a row an input."""
     sums = -weights[:, :-1] @ inputs
     sums -= weights[:, -1:]
     np.clip(sums, -20, 20, out=sums)  # no output is 0, and no product of two is a slow subnormal float32

@@ -57,8 +57,12 @@ class NeuroFuzzy(Predictor):
         """Rows x rules: each rule's share of the decision. A class's probability is the sum of its rules'."""
         return in_blocks(self._firing, X, 3 * self.centres.shape[1] + len(self.centres))
 
+    def _encode(self, X: np.ndarray) -> np.ndarray:
+        """Held within the training range: far outside it the widest rule would win, whatever its class."""
+        return np.clip(encode(self.encoding, X), self.landmarks[0, :, None], self.landmarks[-1, :, None])
+
     def _firing(self, X: np.ndarray) -> np.ndarray:
-        terms = powers(encode(self.encoding, X))
+        terms = powers(self._encode(X))
         firing = relative_firing(terms, self.centres, self.hedges / self.widths**2)
         firing *= self.weights.sum(axis=1, keepdims=True)
         return (firing / firing.sum(axis=0)).T
@@ -77,7 +81,7 @@ class NeuroFuzzy(Predictor):
         X = np.full((len(values), len(self.encoding["states"])), np.nan)
         X[:, column] = values
         own = self.encoding["source"] == column
-        z = (encode(self.encoding, X)[own].T[:, None] - self.centres[:, own]) / self.widths[:, own]
+        z = (self._encode(X)[own].T[:, None] - self.centres[:, own]) / self.widths[:, own]
         return np.exp(-(self.hedges[:, own] * z**2).sum(axis=2) / 2)
 
     def rules(
@@ -93,7 +97,7 @@ class NeuroFuzzy(Predictor):
         The words place them among the training rows, and are no clinical reference interval. A condition that
         the central 99% of the training rows all meet so well is left out.
 
-        `names` and `units` go by input column (`units` also by name); `states` names the codes of text columns.
+        `names` and `units` go by input column (`units` also by name); `states` names text columns' codes.
         """
         if len(names) != len(self.encoding["states"]):
             raise ValueError(f"Give {len(self.encoding['states'])} column names, not {len(names)}.")
@@ -129,11 +133,11 @@ class NeuroFuzzy(Predictor):
             term = terms[2 + (place > self.landmarks[4:6, j]).sum() - (place < self.landmarks[2:4, j]).sum()]
             return f"{names[source]} is {term} ({span} {units[source] or ''}".rstrip() + ")"
 
-        return [
-            f"IF {' AND '.join(condition(rule, j) for j in np.flatnonzero(matters[rule]).tolist()) or 'anything'}"
-            f" THEN {labels[label]}"
-            for rule, label in enumerate(self.rule_class)
-        ]
+        def premise(rule: int) -> str:
+            conditions = [condition(rule, j) for j in np.flatnonzero(matters[rule]).tolist()]
+            return " AND ".join(conditions) or "no other rule fits better"
+
+        return [f"IF {premise(rule)} THEN {labels[label]}" for rule, label in enumerate(self.rule_class)]
 
 
 def _apart(low: float, high: float) -> tuple[str, str]:

@@ -1,4 +1,4 @@
-"""An ensemble of binary decision trees: a forest that averages, or boosted trees that add up to scores."""
+"""A forest of binary decision trees, whose leaves' class distributions are averaged."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +7,7 @@ import numpy as np
 
 from thyrokit.models.encoding import Encoding, expand
 from thyrokit.models.predictors import Predictor
-from thyrokit.models.probability import in_blocks, softmax
+from thyrokit.models.probability import in_blocks
 
 _LARGEST = np.finfo(np.float64).max
 
@@ -22,16 +22,13 @@ class Trees(Predictor):
     left: np.ndarray
     right: np.ndarray
     missing_left: np.ndarray
-    value: np.ndarray  # "mean": nodes x classes; "softmax": one number a node
-    link: str
-    baseline: np.ndarray | None = None  # "softmax": each class's score before any tree
-    tree_output: np.ndarray | None = None  # "softmax": the class that each tree adds to
+    value: np.ndarray  # nodes x classes
     encoding: Encoding | None = None  # turns nominal columns into 0/1 columns
 
     def __post_init__(self) -> None:
         n = len(self.feature)
         columns = (self.threshold, self.left, self.right, self.missing_left, self.value)
-        if self.link not in ("mean", "softmax") or any(len(column) != n for column in columns):
+        if any(len(column) != n for column in columns):
             raise ValueError("The trees' arrays do not fit together.")
         splits = np.flatnonzero(np.asarray(self.feature) >= 0)
         for nodes, parents in ((self.left[splits], splits), (self.right[splits], splits), (self.roots, -1)):
@@ -39,24 +36,15 @@ class Trees(Predictor):
                 raise ValueError("Each node of a tree must come after its parent.")  # so every walk ends
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        scores = self.scores(X)
-        return scores / len(self.roots) if self.link == "mean" else softmax(scores)
-
-    def scores(self, X: np.ndarray) -> np.ndarray:
-        """For each row and class, the sum of the leaves reached, plus any baseline."""
         width = X.shape[1] if self.encoding is None else len(self.encoding["source"])
-        return in_blocks(self._scores, X, 8 * len(self.roots) + 2 * width)
+        return in_blocks(self._average, X, 8 * len(self.roots) + 2 * width)
 
-    def _scores(self, X: np.ndarray) -> np.ndarray:
+    def _average(self, X: np.ndarray) -> np.ndarray:
         leaves = self._leaves(X if self.encoding is None else expand(self.encoding, X).T)
-        if self.baseline is None:
-            return self.value.take(leaves, axis=0).sum(axis=0, dtype=np.float64)
-        adds_to = np.zeros((len(self.roots), len(self.baseline)))
-        adds_to[np.arange(len(self.roots)), self.tree_output] = 1
-        return self.value.take(leaves).T @ adds_to + self.baseline
+        return self.value.take(leaves, axis=0).mean(axis=0)
 
     def _leaves(self, X: np.ndarray) -> np.ndarray:
-        """Trees x rows: walks every row down every tree at once, setting finished walks aside now and then."""
+        """Trees x rows: walks every row down every tree at once, setting finished walks aside."""
         column, threshold, child, is_split = self._steps
         if self.feature.max() >= X.shape[1]:
             raise ValueError(f"The trees need more than {X.shape[1]} columns.")
