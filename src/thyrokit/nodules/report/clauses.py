@@ -21,7 +21,7 @@ def clauses(tokens: list[Token]) -> list[Clause]:
         subject, current = tokens[start : place + 1], found[-1]
         current.tokens += tokens[done:start]
         done, floor = start, place + 1
-        match role(current, about, subject, token_at(tokens, start - 1)):
+        match role(current, about, subject, token_at(tokens, start - 1), tokens[place + 1 : place + 4]):
             case "aside":
                 _set_aside(tokens, start, place + 1)
             case "same":
@@ -33,7 +33,17 @@ def clauses(tokens: list[Token]) -> list[Clause]:
                 found.append(Clause(about, current.tokens[cut:], subject))
                 del current.tokens[cut:]
     found[-1].tokens += tokens[done:]
+    _share_respectively([clause for clause in found if clause.about == "nodule"])
     return [member for clause in found if clause.tokens for member in _members(clause)]
+
+
+def _share_respectively(nodules: list[Clause]) -> None:
+    """ "A right nodule and a left nodule, 8 and 13 mm respectively"."""
+    sizes = [size for clause in nodules for size in clause.sizes()]
+    if len(nodules) == len(sizes) > 1 and nodules[-1].has("respectively") and nodules[-1].sizes() == sizes:
+        for clause, size in zip(nodules[:-1], sizes, strict=False):
+            nodules[-1].tokens.remove(size)
+            clause.tokens.append(size)
 
 
 def _set_aside(tokens: list[Token], start: int, end: int) -> None:
@@ -80,6 +90,7 @@ def _stands_alone(lead: list[Token], subject: list[Token]) -> bool:
     apart = (
         opening.states("side") or opening.kind == "lobe" or any(t.kind in (*SEPARATORS, "it") for t in lead)
     )
+    apart |= kind_at(lead, len(lead) - 1) == "with" and any(token.kind == "lobe" for token in lead)
     return apart and any(token.kind in ("size", "aspect", "normal") or token.states(*LOOKS) for token in lead)
 
 

@@ -36,6 +36,9 @@ class Draft:
     def statements(self, *names: str) -> list[Token]:
         return [token for name in names or self.said for token in self.said.get(name, [])]
 
+    def only(self, *names: str) -> "Draft":
+        return Draft({name: self.statements(name) for name in names})
+
     def values(self, name: str) -> set[Any]:
         if name not in self._values:
             found = [token for token in self.said.get(name, []) if not token.denied and token.kind != "part"]

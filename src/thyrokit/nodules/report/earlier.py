@@ -10,7 +10,13 @@ def mark_earlier(tokens: list[Token]) -> None:
     for place, token in enumerate(tokens):
         if place < until:
             continue
-        if token.kind == "earlier":
+        if (
+            token.kind == "earlier"
+            and kind_at(tokens, place - 1) == "size"
+            and kind_at(tokens, place + 1) in (",", "and")
+        ):
+            _look_back(tokens, place)  # "16 mm in 2020, 18 mm in 2022 and 21 mm today"
+        elif token.kind == "earlier":
             until = _reach_of_earlier(tokens, place, has_now)
             for earlier in tokens[place:until]:
                 earlier.earlier = True
@@ -82,7 +88,8 @@ def _look_back(tokens: list[Token], place: int) -> None:
         for before in range(at - 1, max(at - 8, -1), -1):  # "which was isoechoic and 8 mm in 2020"
             if tokens[before].kind not in ("finding", "size", "and", "word", "was"):
                 break
-            start = before if tokens[before].kind == "was" else start
+            paired = tokens[at].kind == "finding" and tokens[before].states(*LOOKS)
+            start = before if tokens[before].kind == "was" or paired else start
         for token in tokens[start : at + 1]:
             token.earlier = True
 
@@ -161,4 +168,10 @@ def _is_amount(tokens: list[Token], place: int) -> bool:
     growth |= after.text in ("increase", "decrease", "growth", "larger", "smaller")
     lead = tokens[max(place - 5, 0) : place]
     threshold = any("threshold" in t.text for t in lead) and after.kind not in ("finding", "nodule")
-    return growth or threshold or after.kind == "limit_after" or after.text == "from"
+    distance = (
+        after.kind == "near"
+        and not before.text.startswith("meas")
+        and not after.text.startswith(("adj", "abut"))
+    )
+    distance &= sum(token.kind in ("size", "bound") for token in tokens) > 1
+    return growth or threshold or distance or after.kind == "limit_after" or after.text == "from"

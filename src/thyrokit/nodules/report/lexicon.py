@@ -10,6 +10,7 @@ import re
 import tomllib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 from functools import cache
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -58,17 +59,32 @@ class Lexicon(NamedTuple):
     terms: Phrases
     headings: Phrases
     punctuation: Phrases
+    known: set[str]  # every word of every phrase
+    often_mistyped: list[str]
+
+    def respell(self, word: str) -> str:
+        if len(word) < 8 or word in self.known:
+            return word
+        alike = [
+            spelt
+            for spelt in self.often_mistyped
+            if spelt[:4] == word[:4] and abs(len(spelt) - len(word)) < 3
+        ]
+        return next(iter(get_close_matches(word, alike, n=1, cutoff=0.88)), word) if alike else word
 
 
 @cache
 def lexicon() -> Lexicon:
-    found = Lexicon(Phrases(), Phrases(), Phrases())
+    found = Lexicon(Phrases(), Phrases(), Phrases(), set(), [])
     apart = {"heading": found.headings, "punctuation": found.punctuation}
     for name in ("findings.toml", "grammar.toml"):
         data = tomllib.loads((files(__package__) / "data" / name).read_text(encoding="utf-8"))
         sets = data.pop("sets")
+        found.often_mistyped.extend(data.pop("often_mistyped", []))
         for meaning, phrase in _entries(data, ()):
-            apart.get(meaning[0], found.terms).add([_slot(s, sets) for s in phrase.split()], meaning)
+            slots = [_slot(written, sets) for written in phrase.split()]
+            apart.get(meaning[0], found.terms).add(slots, meaning)
+            found.known.update(*(slot.words for slot in slots))
     return found
 
 

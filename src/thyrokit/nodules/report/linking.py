@@ -7,14 +7,14 @@ from thyrokit.nodules.report.clause import Clause
 from thyrokit.nodules.report.clauses import clauses
 from thyrokit.nodules.report.drafts import Draft, Group
 from thyrokit.nodules.report.referents import Thread, find, left_to_summarise
-from thyrokit.nodules.report.relevance import is_background, is_gone, is_mere_area, lobe_size
+from thyrokit.nodules.report.relevance import is_background, is_gone, is_mere_area, lobe_size, renames_it
 from thyrokit.nodules.report.sections import Sentence
 from thyrokit.nodules.report.statements import statements
 from thyrokit.nodules.report.tokens import HEADS, LOOKS, Token, kind_at
+from thyrokit.nodules.report.unnamed import is_about_thyroid, topic
 
 MOST_NODULES = 50
 _SUSPICIOUS = {"hypoechoic", "very_hypoechoic", "taller_than_wide", "irregular", "lobulated", "punctate"}
-_OF_THE_GLAND = {"diffusely", "diffuse", "elsewhere"}
 _BACKGROUND_BELOW_MM = 10  # under this, ACR TI-RADS acts on a highly suspicious nodule only
 
 
@@ -72,6 +72,8 @@ class Linker:
                 self._read_other(clause, opens=clause is found[0])
             else:
                 self._read_unnamed(clause, mention)
+                if clause is not found[-1]:  # "The left lobe measures 45 mm and contains ..."
+                    self.lobes_measured = 0
         return found
 
     def nodules(self) -> list[Draft]:
@@ -83,20 +85,8 @@ class Linker:
     def _read_other(self, clause: Clause, opens: bool) -> None:
         """The gland, a lymph node, a denied nodule: each ends the description of the last nodule."""
         thread, outside = self.thread, clause.about in ("node", "elsewhere")
-        if (
-            (
-                outside
-                and not clause.subject
-                and (
-                    clause.has("means", "maybe")
-                    or kind_at(clause.tokens, 0) == "it"
-                    or clause.tokens[0].text == "this"
-                )
-            )
-            and thread.it
-            and not (thread.it.in_gland and not clause.has("pseudo"))
-        ):
-            self._withdraw(thread.it)  # "This is probably a parathyroid adenoma."
+        if thread.it and renames_it(clause) and (clause.has("pseudo") or not thread.it.in_gland):
+            self._withdraw(thread.it)
         if not outside and clause.stated("side"):
             self._enter_lobe(clause)
         elif not outside and self.lobes_measured == 1:
@@ -121,6 +111,19 @@ class Linker:
         self.thread.current, self.off_thyroid = [], False
         if self.thread.group and (self.thread.group.members or clause.sizes()):
             self.thread.group = None
+
+    def _note_side(self, clause: Clause) -> None:
+        """ "In the left lobe, ..." and "Left: ..." hold for the next nodule too."""
+        sides = clause.stated("side")
+        if kind_at(clause.tokens, 0) in ("it", "with"):  # "It contains ..."
+            self.lobes_measured = 0
+        if not sides or self.thread.summing_up:
+            return
+        leads = sides[0] in clause.tokens[:5] and (clause.tokens[0].kind == "at" or clause.has(":"))
+        if leads and not clause.has("label"):
+            self.lobe, self.lobes_measured = sides[0], 0
+        elif self.lobe and self.lobe.value != sides[0].value:
+            self.lobe = None
 
     def _side_in_view(self, clause: Clause) -> list[Token]:
         if (
@@ -154,8 +157,7 @@ class Linker:
         self.off_thyroid = False
         if mention.label and mention.label.name:
             mention.add([replace(mention.label, kind="finding", name="side", value=mention.label.name)])
-        if clause.tokens[0].states("side") and clause.has(":") and not thread.summing_up:
-            self.lobe, self.lobes_measured = clause.tokens[0], 0
+        self._note_side(clause)
         side = self._side_in_view(clause)
         if not clause.named("the"):
             mention.add(side)
@@ -247,6 +249,15 @@ class Linker:
         )
         if is_gone(clause):
             thread.current = []
+        elif (
+            clause.pick == "another"
+            and clause.named("the")
+            and thread.group
+            and not thread.group.incomplete
+            and not mention.sized
+        ):
+            others = [member for member in thread.group.members if member not in thread.current]
+            self._tell(others if thread.group.count else [], mention)
         elif refers_back and not mention.sized:
             self._tell_each(clause, shared, int(count.name) if count else None)
         elif refers_back and thread.group and thread.group.count and not thread.group.members:
@@ -292,112 +303,44 @@ class Linker:
             )
 
     def _read_unnamed(self, clause: Clause, mention: Draft) -> None:
-        """A clause with no noun goes on about the last nodule, or is shorthand for a new one, or is a lobe."""
-        thread, it = self.thread, self.thread.it
-        first = next(
-            (t for t in clause.tokens if t.kind not in ("the", "word", "at", "(", "but")), clause.tokens[0]
-        )
-        placed = first.states("side", "pole") or first.kind == "lobe"
-        pinpointed = bool(clause.stated("pole")) or thread.sentence.item is not None
-        whole_lobe = (clause.has("lobe") or first.value == "isthmus") and not clause.stated("pole")
-        described = bool(
-            mention.values("composition")
-            or mention.values("shape")
-            or (mention.sized and mention.values("level") and not clause.has("advice"))
-        )
-        small = mention.largest < (35 if pinpointed else 0 if whole_lobe else 30) or bool(
-            clause.stated("pole")
-        )
-        described |= mention.sized and small and any(mention.values(name) for name in LOOKS)
-        expected = bool(thread.group and len(thread.group.members) < (thread.group.count or MOST_NODULES))
-        whole_lobe &= not (thread.group and thread.group.count)
-        expected &= mention.sized and (pinpointed or ((placed or not it) and not whole_lobe))
-        if self.off_thyroid and not (
-            placed and (clause.has("lobe") or clause.stated("pole") or first.value == "isthmus")
-        ):
+        thread = self.thread
+        if self.off_thyroid and not is_about_thyroid(clause):
             return
-        if (
-            first.kind != "it"
-            and not described
-            and any(token.text in _OF_THE_GLAND for token in clause.tokens[:4])
-        ):
-            thread.current = []
-        elif self._opens_block(clause, mention):
-            self._tell([self._add(clause)], mention)
-        elif placed and it and thread.awaits(mention):
-            self._tell([it], mention)
-        elif placed and not (described or expected or (mention.sized and clause.stated("pole"))):
-            remark = not (
-                thread.sentence.opens_line or mention.sized or clause.has("is", "was", "normal", "gone", ":")
-            )
-            if it and remark and not it.differs_in("side", mention):
-                self._tell([it], mention)
-            elif clause.stated("side") and not clause.stated("pole"):
+        match topic(thread, clause, mention):
+            case "same":
+                self._go_on(clause, mention)
+            case "block":
+                self._tell([self._add(clause)], mention)
+            case "shorthand":
+                article = Token(
+                    "the" if clause.has("it") else "a", clause.tokens[0].start, clause.tokens[0].start
+                )
+                self._read_nodule(Clause("nodule", clause.tokens, [article]), mention)
+            case "lobe":
                 self._enter_lobe(clause)
-        elif (described or expected or placed) and self._is_another(clause, mention):
-            self._read_nodule(
-                Clause("nodule", clause.tokens, [Token("a", first.start, first.start)]), mention
-            )
-        elif (
-            it
-            and kind_at(clause.tokens, 0) in ("it", "the", "gone", "field")
-            and is_gone(clause)
-            and not clause.has("lobe")
-        ):
-            self._withdraw(it)
-        elif thread.current:
-            if clause.has("advice") and it and it.sized:  # "Biopsy is advised from 15 mm."
-                mention.said.pop("size_mm", None)
-            self._tell(thread.current, mention)
+            case "gone":
+                self._withdraw(thread.current[0])
+            case "other":
+                thread.current = []
+        if thread.it and (name := clause.field_name()):
+            thread.it.fields.add(name)
+
+    def _go_on(self, clause: Clause, mention: Draft) -> None:
+        thread = self.thread
+        if thread.current:
+            advised = clause.has("advice") and thread.current[0].sized  # "Biopsy is advised from 15 mm."
+            self._tell(thread.current, mention.only(*set(mention.said) - {"size_mm"}) if advised else mention)
         elif thread.group and not thread.group.members:
             thread.group.shared += mention.statements(*LOOKS)
         elif len(thread.drafts) == 1:  # a category or a correction can only be its own
             corrections = ("size_mm", *LOOKS) if thread.sentence.section == "addendum" else ()
-            self._tell(
-                thread.drafts[:], Draft({n: mention.statements(n) for n in ("level", "points", *corrections)})
-            )
+            self._tell(thread.drafts[:], mention.only("level", "points", *corrections))
             thread.current = []
-        if thread.it and (name := clause.field_name()):
-            thread.it.fields.add(name)
-
-    def _opens_block(self, clause: Clause, mention: Draft) -> bool:
-        """In a template with no headings, a nodule starts at its place, or where a field comes round again."""
-        name, it = clause.field_name(), self.thread.it
-        if (
-            not name
-            or self.thread.summing_up
-            or not (mention.sized or mention.values("side") or mention.values("pole"))
-        ):
-            return False
-        return name in it.fields if it else not mention.sized or bool(mention.values("side"))
-
-    def _is_another(self, clause: Clause, mention: Draft) -> bool:
-        """Whether shorthand with no noun, such as "L lower 8 mm solid", starts a nodule."""
-        thread, it = self.thread, self.thread.it
-        if thread.sentence.section == "addendum" and not clause.stated("side"):
-            return False
-        if it is None:
-            placed = bool(clause.stated("side")) or (
-                thread.sentence.item is not None and not thread.summing_up
-            )
-            return mention.sized or placed
-        if it.differs_in("side", mention) and (mention.sized or kind_at(clause.tokens, 0) == "finding"):
-            return True
-        if thread.sentence.item and (clause.stated("side", "pole") or mention.sized) and not it.bare:
-            return True
-        kinds = {token.kind for token in mention.statements("size_mm") + it.statements("size_mm")}
-        again = mention.sized and it.sized and not it.same_size(mention) and not kinds & {"known", "part"}
-        return (
-            again and not clause.has("now", "it") and not (clause.has("advice") and not clause.stated(*LOOKS))
-        )
 
 
 def _holds_for_each(token: Token, group: Draft) -> bool:
     """ "Solid and cystic nodules" may be some of each, and "right and left nodules" are."""
-    if (
-        "size" in token.name
-        or token.name == "points"
-        or (token.value == "mixed" and " and " in token.text and "mixed" not in token.text)
-    ):
+    some_of_each = token.value == "mixed" and " and " in token.text and "mixed" not in token.text
+    if some_of_each or token.name in ("size_mm", "earlier_size_mm", "points"):
         return False
     return token.denied or token.name in ("foci", "part") or len(group.values(token.name)) == 1

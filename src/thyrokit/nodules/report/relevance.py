@@ -4,6 +4,8 @@ from thyrokit.nodules.report.clause import Clause
 from thyrokit.nodules.report.sections import Sentence
 from thyrokit.nodules.report.tokens import HEADS, LOOKS, Token, kind_at
 
+LOBE_FROM_MM = 35  # an adult lobe is seldom shorter; thyrokit's judgement
+
 
 def is_background(sentence: Sentence) -> bool:
     return sentence.section in ("history", "legend") or _is_history(sentence) or _is_guideline(sentence)
@@ -63,6 +65,16 @@ def is_gone(clause: Clause) -> bool:
     return False
 
 
+def renames_it(clause: Clause) -> bool:
+    """ "This is probably a parathyroid adenoma"."""
+    if clause.about not in ("node", "elsewhere") or clause.subject or clause.has("near", "there", "size"):
+        return False
+    refers = any(
+        token.text in ("it", "this", "findings", "appearance", "appearances") for token in clause.tokens
+    )
+    return refers or (kind_at(clause.tokens, 0) in ("means", "maybe") and clause.about == "elsewhere")
+
+
 def is_mere_area(clause: Clause, sentence: Sentence) -> bool:
     """An "area" or "focus" is a nodule only if it is measured and described, and not explained otherwise."""
     noun = clause.named(*HEADS)
@@ -83,7 +95,9 @@ def lobe_size(clause: Clause) -> Token | None:
         t.states("side") or t.kind in ("the", "lobe", ":", "is", "was", "(", "word", "field") for t in lead
     ):
         return None
-    large = max(tokens[place].value.mm, default=0) >= 35 and any(token.kind == "lobe" for token in lead)
+    large = max(tokens[place].value.mm, default=0) >= LOBE_FROM_MM and any(
+        token.kind == "lobe" for token in lead
+    )
     after = kind_at(tokens, place + 1)
     apart = after in (",", ")", "and", "normal", "size", ":", "(")
     return tokens[place] if after == "with" or (apart and (large or len(clause.sizes()) > 1)) else None

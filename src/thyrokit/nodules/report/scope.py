@@ -1,61 +1,62 @@
 """Mark what a sentence denies, doubts or only supposes."""
 
-from thyrokit.nodules.report.tokens import HEADS, LOOKS, Token, kind_at, token_at
+from thyrokit.nodules.report.tokens import HEADS, LOOKS, NOTHING, Token, kind_at, token_at
 
 _NOUNS = HEADS | {"aspect", "node", "elsewhere", "pseudo"}
 _CONTENT = _NOUNS | {"finding", "level", "suspicious"}
-_FILLERS = {
-    "word",
-    "slight",
-    "eccentric",
-    "pick",
-    "detail",
-    "changed",
-    "normal",
-    "several",
-    "maybe",
-    "gland",
-    "advice",
-}
+_FILLERS = {"word", "slight", "eccentric", "pick", "detail", "changed", "normal"}
+_FILLERS |= {"several", "maybe", "gland", "advice"}
+_BEFORE_A_VERDICT = {":", "is", "was", "(", ")", "with", "earlier", "known", "now", "yes", "number"}
 _NOUN_FINDINGS = {"extrathyroidal_extension", "comet_tail", "macrocalcification", "punctate", "yes"}
+# No report bothers to deny these in a list, so they end one: "no calcification, smooth, wider than tall".
 _REASSURING = {"smooth", "wider_than_tall", "isoechoic", "hyperechoic", "spongiform", "none", "avascular"}
-_BEFORE_A_VERDICT = {":", "is", "was", "(", ")", "with", "earlier", "known", "now", "yes"}
-_REACH = 14
+_REACH = 14  # tokens in an item, and items in a list
 
 
 def mark_scopes(tokens: list[Token]) -> None:
     _drop_unticked(tokens)
     _drop_conditions(tokens)
     for place, token in enumerate(tokens):
-        if (
-            token.text == "none"
-            and place == 0
-            and len(tokens) > 2
-            and tokens[1].kind in ("is", "with", "word")
-        ):
-            token.kind, token.name = "pick", "none"
-        if token.text == "neither" and kind_at(tokens, place - 1) in ("is", "was", "with"):
-            token.kind, token.name = "not", ""
+        _settle_cue(tokens, place)
         if token.kind in ("no", "not", "absent") or (token.kind == "pick" and token.name == "none"):
             for denied in _denied_by(tokens, place):
                 denied.denied = True
                 if denied.kind in ("finding", "aspect"):
                     denied.start, denied.end = min(denied.start, token.start), max(denied.end, token.end)
         elif token.kind == "gone":  # "the microcalcifications are no longer seen"
-            for gone in (item := _item_before(tokens, place)):
+            item, _ = _item_before(tokens, place)
+            for gone in item:
                 gone.denied = item[0].kind == "aspect" or item[0].name == "foci"
+        elif token.kind == "corrects":  # "hyperechoic should read hypoechoic"
+            for slip in _item_before(tokens, place)[0]:
+                slip.denied = slip.kind in ("finding", "level")
         elif token.kind == "maybe":
-            for doubted in _doubted_by(tokens, place):
-                doubted.hedged = True
-        elif token.text in ("versus", "vs") and kind_at(tokens, place + 1) in ("finding", "cyst"):
-            for doubted in _item_before(tokens, place) + _item_after(tokens, place + 1)[0]:
-                doubted.hedged = True
-        elif token.kind == "finding" and token.name in LOOKS and kind_at(tokens, place + 1) == ":":
+            _doubt(_doubted_by(tokens, place))
+        elif token.text in ("versus", "vs") and kind_at(tokens, place + 1) not in ("size", "date", "number"):
+            _doubt(_item_before(tokens, place)[0] + _item_after(tokens, place + 1)[0])
+        elif token.states(*LOOKS) and kind_at(tokens, place + 1) == ":":
             answer = token_at(tokens, place + 2)
-            if (answer.text in ("", "0") and answer.kind != "size") or answer.states(
-                token.name
-            ):  # only a field's name
-                token.kind = "word"
+            if (
+                answer is NOTHING
+                or answer.states(token.name)
+                or (answer.text == "0" and place + 3 == len(tokens))
+            ):
+                token.kind = "word"  # only the name of a field
+
+
+def _doubt(tokens: list[Token]) -> None:
+    for token in tokens:
+        token.hedged = True
+
+
+def _settle_cue(tokens: list[Token], place: int) -> None:
+    """ "None shows" and "neither has" speak of nodules; "neither smooth nor lobulated" does not."""
+    token, after = tokens[place], token_at(tokens, place + 1)
+    if token.text == "none" and place == 0 and len(tokens) > 2 and after.kind in ("is", "with", "word"):
+        token.kind, token.name = "pick", "none"
+    elif token.text == "neither" and any(later.text == "nor" for later in tokens[place : place + _REACH]):
+        if after.kind not in ("is", "with", "of", "nodule"):
+            token.kind, token.name = "not", ""
 
 
 def _drop_unticked(tokens: list[Token]) -> None:
@@ -83,61 +84,55 @@ def _denied_by(tokens: list[Token], place: int) -> list[Token]:
     if cue.text == "non":
         return tokens[place + 1 : place + 2]
     if cue.kind == "pick":  # "neither of the nodules has ..."
-        verb = (at for at in range(place, min(place + 6, len(tokens))) if tokens[at].kind in ("is", "with"))
-        place = next(verb, place)
+        verbs = (at for at in range(place, place + 6) if kind_at(tokens, at) in ("is", "with"))
+        place = next(verbs, place)
     following, end = _item_after(tokens, place + 1, verbs=cue.kind in ("not", "pick"))
     answers = before in (":", "is", "was")
-    if (
-        following
-        and kind_at(tokens, end) != ":"
-        and not (cue.kind == "absent" and (answers or before in _CONTENT))
-    ):
-        return _list_after(tokens, following, end)
-    if cue.kind == "absent" or (cue.text == "no" and (answers or kind_at(tokens, place + 1) in ("", ","))):
-        return _list_before(tokens, place)
-    # The list may open with a word that means nothing here: "no halo effect or microcalcification".
-    return (
-        _list_after(tokens, [], end) if cue.kind == "no" and not following and end > place + 1 else following
+    shorthand = before == "," and cue.text in ("no", "-")
+    looks_back = cue.kind == "absent" and (answers or before in _CONTENT)
+    if following and not looks_back and (kind_at(tokens, end) != ":" or following[-1].kind == "suspicious"):
+        return _list_after(tokens, following, end, shorthand)
+    stands_alone = kind_at(tokens, place + 1) in ("", ",") or (
+        before == ":" and (following or end == place + 1)
     )
+    if cue.kind == "absent" or (cue.text == "no" and stands_alone):
+        return _list_before(tokens, place)
+    if following:
+        return following
+    if cue.kind == "not" and before in ("is", "was"):  # "microcalcifications are not a feature"
+        item, _ = _item_before(tokens, place)
+        _doubt([token for token in item if token.value in _NOUN_FINDINGS])
+    # The list may open with a word that means nothing here: "no invasion or microcalcification".
+    opened = cue.kind != "not" and (end > place + 1 or kind_at(tokens, end) in ("such_as", ":"))
+    return _list_after(tokens, [], end, shorthand) if opened else []
 
 
 def _doubted_by(tokens: list[Token], place: int) -> list[Token]:
     cue = tokens[place]
-
-    following, end = _item_after(tokens, place + 1, verbs=True)
-    if following and not cue.text.endswith(("excluded", "ruled out")):
-        if following[-1].kind in ("nodule", "nodules"):
-            return following[-1:]  # the nodule is in doubt, not its looks
-        return following + (_item_after(tokens, end + 1)[0] if kind_at(tokens, end) == "or" else [])
-    backward = cue.text.endswith(("excluded", "ruled out", "?")) or kind_at(tokens, place - 1) in (
-        ":",
-        "is",
-        "(",
-    )
-    return _item_before(tokens, place) if backward or place + 1 == len(tokens) else []
+    if cue.text.endswith(("excluded", "ruled out")):
+        return _list_before(tokens, place)
+    following, end = _item_after(tokens, place + 1, verbs=not cue.text.endswith((" for", " of")))
+    if following and following[-1].kind in ("nodule", "nodules"):
+        return following[-1:]  # the nodule is in doubt, not its looks
+    if kind_at(tokens, end) == "or":
+        following += _item_after(tokens, end + 1)[0]
+    backward = cue.text == "?" or kind_at(tokens, place - 1) in (":", "is", "(") or place + 1 == len(tokens)
+    return following or (_item_before(tokens, place)[0] if backward else [])
 
 
 def _item_after(tokens: list[Token], place: int, verbs: bool = False) -> tuple[list[Token], int]:
     """The thing named from here on, such as "definite coarse calcification", and where it ends."""
     item: list[Token] = []
-    at = place
+    openers = ("a", "of", "yes", *(("is", "with", "to") if verbs else ()))
     for at in range(place, place + _REACH):
-        token, after = token_at(tokens, at), token_at(tokens, at + 1)
-        if token.kind in _CONTENT and not (token.name in ("side", "pole") and after.kind in ("", ",")):
-            if item and _is_whole(item[-1], token):
-                break
-            item.append(token)
-        elif token.kind in ("size", "lobe") or token.kind in _FILLERS:
+        token = token_at(tokens, at)
+        if token.name in ("side", "pole") or token.kind in ("size", "lobe") or token.kind in _FILLERS:
             continue
-        elif item or token.kind not in (
-            "a",
-            "of",
-            "such_as",
-            "yes",
-            *(("is", "with", "to") if verbs else ()),
-        ):
+        if token.kind in _CONTENT and not (item and _is_whole(item[-1], token)):
+            item.append(token)
+        elif item or token.kind not in openers:
             break
-    return (item if any(t.name not in ("side", "pole") for t in item) else []), at
+    return item, at
 
 
 def _is_whole(last: Token, following: Token) -> bool:
@@ -149,70 +144,67 @@ def _is_whole(last: Token, following: Token) -> bool:
     return last.kind in _NOUNS or last.value in _NOUN_FINDINGS or last.name == "shape"
 
 
-def _list_after(tokens: list[Token], first: list[Token], place: int) -> list[Token]:
-    """A denial covers "a, b or c", but in "no a, b, c" only the first, unless they are then "seen"."""
-    covered, waiting, examples = list(first), [], False
+def _list_after(tokens: list[Token], first: list[Token], place: int, shorthand: bool) -> list[Token]:
+    """A denial covers "a, b or c" and "a, b, c". In the shorthand "solid, no a, b" it covers only a."""
+    covered, waiting = list(first), list[list[Token]]()
+    examples = False
     for _ in range(_REACH):
-        links = set()
-        place = _past_complement(tokens, place)
-        while kind_at(tokens, place) in (",", "or", "and", "such_as") or (
-            kind_at(tokens, place) in ("(", ":") and kind_at(covered, len(covered) - 1) == "suspicious"
-        ):
-            links.add(tokens[place].kind)
-            place += 1
-        start = place
-        item, place = _item_after(tokens, place) if links else ([], place)
-        if place == start or kind_at(tokens, place) == ":":
+        last = token_at(covered, len(covered) - 1)
+        links, start = _links(tokens, place, opens_examples=last.kind in ("suspicious", ""))
+        item, place = _item_after(tokens, start) if links else ([], start)
+        if place == start:
             break
-        if not links & {"or", "such_as"} and any(token.value in _REASSURING for token in item):
-            break
-        waiting += item
+        if kind_at(tokens, place) == ":" or ("or" not in links and any(t.value in _REASSURING for t in item)):
+            return covered
         examples |= bool(links & {"such_as", "(", ":"})
-        adjective = (
-            kind_at(covered, len(covered) - 1) == "finding" and covered[-1].value not in _NOUN_FINDINGS
-        )
-        adjective &= kind_at(item, len(item) - 1) in HEADS and "and" not in links
-        alike = all(
-            t.name in ("foci", "vascularity", "halo") or t.value == "extrathyroidal_extension"
-            for t in waiting
-        )
-        closes = kind_at(tokens, place) in ("is", "was", "yes")
-        if (
-            "or" in links
-            or examples
-            or adjective
-            or (alike and closes and links == {","})
-            or (alike and links == {"and"} and not closes)
-        ):
-            covered, waiting = covered + waiting, []
-        elif "and" in links:
-            break
-    return covered
+        waiting.append(item)
+        verb_follows = kind_at(tokens, place) in ("is", "was", "yes")
+        adjectives = last.kind == "finding" and last.value not in _NOUN_FINDINGS and links == {","}
+        adjectives &= kind_at(item, len(item) - 1) in HEADS  # "no solid, hypoechoic nodule"
+        alike = all(t.name in ("foci", "vascularity", "halo") or t.value in _NOUN_FINDINGS for t in item)
+        if links == {"and"} and len(waiting) == 1 and not examples and (verb_follows or not alike):
+            return covered  # "with no calcification and irregular margins"
+        if "or" in links or "and" in links or examples or adjectives or (verb_follows and alike):
+            if not ("or" in links or examples or adjectives or alike) and (
+                shorthand or not _are_nouns(waiting)
+            ):
+                return covered
+            covered += [token for item in waiting for token in item]
+            waiting = []
+    rest = [token for item in waiting for token in item]
+    if shorthand or not _are_nouns(waiting) or any(token.kind in HEADS for token in rest):
+        return covered
+    _doubt(rest if len(waiting) == 1 else [])  # "no a, b" reads either way
+    return covered if len(waiting) == 1 else covered + rest
 
 
-def _past_complement(tokens: list[Token], place: int) -> int:
-    """Steps over the "of the capsule" of "no breach of the capsule or calcification"."""
-    for at in range(place, place + 6):
+def _are_nouns(items: list[list[Token]]) -> bool:
+    """ "Irregular margins" can go on a denial; "hypoechoic" describes the nodule."""
+    return all(not item or item[-1].kind in _NOUNS or item[-1].value in _NOUN_FINDINGS for item in items)
+
+
+def _links(tokens: list[Token], place: int, opens_examples: bool) -> tuple[set[str], int]:
+    """The words that lead to a list's next item, and where it starts."""
+    for at in range(place, place + 6):  # past the "of the capsule" of "no breach of the capsule or ..."
         if kind_at(tokens, at) == "or":
-            return at
+            place = at
         if kind_at(tokens, at) not in ("of", "at", "the", "word", "gland", "it", "aspect", "yes", "is"):
             break
-    return place
+    links = set()
+    while kind_at(tokens, place) in (",", "or", "and", "such_as", *("(:" if opens_examples else "")):
+        links.add(tokens[place].kind)
+        place += 1
+    return links, place
 
 
-def _item_before(tokens: list[Token], place: int) -> list[Token]:
-    return _span_before(tokens, place)[0]
-
-
-def _span_before(tokens: list[Token], place: int) -> tuple[list[Token], int]:
+def _item_before(tokens: list[Token], place: int) -> tuple[list[Token], int]:
+    """The thing last named, nearest token first, and the place before it."""
     item: list[Token] = []
-    at = place
     for at in range(place - 1, place - _REACH, -1):
         token = token_at(tokens, at)
         if token.kind in _CONTENT and token.name not in ("side", "pole"):
-            if item and not (item[-1].kind in _NOUNS and token.kind != "aspect"):
-                break
-            if item and item[-1].kind == "aspect" and token.name != item[-1].name:
+            describes = not item or (item[-1].kind in _NOUNS and token.kind != "aspect")
+            if not describes or (item and item[-1].kind == "aspect" and token.name != item[-1].name):
                 break
             item.append(token)
         elif token.kind not in _FILLERS and (item or token.kind not in _BEFORE_A_VERDICT):
@@ -222,17 +214,18 @@ def _span_before(tokens: list[Token], place: int) -> tuple[list[Token], int]:
 
 def _list_before(tokens: list[Token], place: int) -> list[Token]:
     """ "Microcalcifications and extrathyroidal extension are absent", "Echogenic foci: none"."""
-    covered, at = _span_before(tokens, place)
+    covered, at = _item_before(tokens, place)
     plural = token_at(tokens, place - 1).text in ("are", "were")
-    links = ("or", "and") if plural else ("or",)
+    links = {"or", "and"} if plural else {"or"}
+    if plural and kind_at(tokens, place - 2) == ")":
+        links.add(",")
     for _ in range(_REACH):
         if kind_at(tokens, at) not in links:
             break
-        item, at = _span_before(tokens, at)
-        if not item or any(token.value in _REASSURING or token.kind in HEADS for token in item):
-            break
-        if kind_at(tokens, at) in ("is", "with"):
+        item, at = _item_before(tokens, at - (kind_at(tokens, at - 1) == ","))
+        affirmed = any(token.value in _REASSURING or token.kind in HEADS for token in item)
+        if affirmed or kind_at(tokens, at) in ("is", "with"):
             break
         covered += item
-        links = (*links, ",")
+        links.add(",")
     return covered

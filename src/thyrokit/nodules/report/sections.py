@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from thyrokit.nodules.report.lexicon import lexicon
-from thyrokit.nodules.report.tokens import LOOKS, Token, forms, kind_at, token_at
+from thyrokit.nodules.report.tokens import HEADS, LOOKS, Token, forms, kind_at, token_at
 
 
 @dataclass
@@ -48,6 +48,7 @@ def heading(words: list[Token], opens_line: bool) -> tuple[str | None, list[Toke
 
 def end_open_sections(found: list[Sentence]) -> None:
     """A section often ends with no heading after it: the findings just go on."""
+    _mark_charts(found)
     starts = [place for place, sentence in enumerate(found) if sentence.opens_section]
     numbers: set[int] = set()  # of the nodules described so far
     outer, measured, done = "findings", False, 0
@@ -81,6 +82,17 @@ def end_open_sections(found: list[Sentence]) -> None:
             outer = section
         for sentence in body[rest:]:
             sentence.section = outer
+
+
+def _mark_charts(found: list[Sentence]) -> None:
+    """A line that lists every choice of a finding is a copy of the scoring chart."""
+    chart = False
+    for sentence in found:
+        values = [{t.value for t in sentence.tokens if t.states(name)} for name in LOOKS[:2]]
+        particular = any(t.kind in (*HEADS, "label", "size", "ticked", "with") for t in sentence.tokens)
+        chart = not particular and ((chart and not sentence.opens_line) or max(map(len, values)) > 3)
+        if chart:
+            sentence.tokens = []
 
 
 def _after_history(body: list[Sentence], closed: bool, one_line: bool, titled_above: bool) -> int:

@@ -19,7 +19,9 @@ def settle_senses(tokens: list[Token]) -> None:
         if token.states("composition", "echogenicity", "margin"):
             _settle_adjective(tokens, place)
     for place, token in enumerate(tokens):
-        if token.kind == "mural":
+        if _is_inner_cyst(tokens, place):
+            token.kind, token.name, token.value = "aspect", "part", "cystic"
+        elif token.kind == "mural":
             token.kind, token.name, token.value = "aspect", "part", "solid"
         if token.kind == "aspect" and token.name in ("part", "halo", "foci"):
             _settle_detail(tokens, place)
@@ -55,6 +57,8 @@ def _settle_places(tokens: list[Token]) -> None:
             token.name == "side" and len(token.text) == 1 and "x" in (before.text, after.text)
         ):
             token.kind, token.name = "word", ""
+        elif token.text == "foci" and before.value in ("cystic", "anechoic", "hypoechoic"):
+            token.name = "part"
         elif token.kind == "count" and token.text.isdecimal():
             following = [t.kind for t in tokens[place + 1 : place + _REACH]]
             if before.kind == ":" or after.kind == "points" or not {"nodules", "cysts"} & set(following):
@@ -77,7 +81,11 @@ def _settle_adjective(tokens: list[Token], place: int) -> None:
     )
     mixed_echoes |= token.text == "echogenic" and before.text in ("mixed", "less", "more", "heterogeneously")
     of_unknown = token.text == "echogenic" and after.kind == "word"  # "echogenic material"
-    of_flow = token.name == "margin" and after.name == "vascularity" and after.value != "avascular"
+    of_flow = (
+        (token.name == "margin" or token.text == "complex")
+        and after.name == "vascularity"
+        and after.value != "avascular"
+    )
     noun = next(
         (t for t in following if t.kind not in ("word", "finding") or t.name in ("foci", "shape")), after
     )
@@ -199,6 +207,22 @@ def _inside(tokens: list[Token], place: int) -> bool:
     return bool((HEADS | {"it", "label"}) & set(kinds[: len(kinds) - kinds[::-1].index("with")]))
 
 
+def _is_inner_cyst(tokens: list[Token], place: int) -> bool:
+    """ "A nodule with a central cyst", "a nodule made of tiny cysts"."""
+    if tokens[place].kind not in ("cyst", "cysts"):
+        return False
+    lead = tokens[max(place - 3 * _REACH, 0) : place]
+    link = next((at for at in reversed(range(len(lead))) if lead[at].kind in ("with", "of")), 0)
+    own = lead[link + 1 :]
+    if not any(t.kind in ("nodule", "label", "it") for t in lead[:link]) or any(
+        t.kind in (",", "lobe") for t in lead[link - 1 :]
+    ):
+        return False
+    holds = lead[link].text.startswith("contain") or lead[link - 1].text in ("composed", "consists", "up")
+    inner = any(token.text in ("central", "internal", "intranodular") for token in own)
+    return ((holds or inner) and lead[0].kind != "it") or inner
+
+
 def _is_mural(tokens: list[Token], place: int) -> bool:
     """ "A cyst with an eccentric solid nodule on its wall" is one nodule."""
     if tokens[place].kind != "nodule":
@@ -227,7 +251,9 @@ def _settle_detail(tokens: list[Token], place: int) -> None:
     )
     for at in range(place - 1, max(place - _REACH, -1), -1):
         token = tokens[at]
-        if token.kind == "," and listed:  # "a smooth, complete halo"
+        paired = token.kind in ("and", "or") and noun.text.endswith("s") and noun.name == "part"
+        paired &= token_at(tokens, at - 1).name == tokens[at + 1].name == "echogenicity"
+        if paired or (token.kind == "," and listed):  # "a smooth, complete halo"
             continue
         if token.states("composition", "echogenicity", "margin") or token.kind == "size":
             if token.value == "undetermined" or (noun.name == "foci" and not _describes_foci(token, words)):
@@ -237,7 +263,7 @@ def _settle_detail(tokens: list[Token], place: int) -> None:
             ):
                 break
             words.append(token)
-        elif token.kind not in _ADJECTIVES | {"word"} and not token.states("foci"):
+        elif token.kind not in _ADJECTIVES | {"word", "axis"} and not token.states("foci"):
             break
     if noun.name == "part":
         words += _said_of(tokens, place, "echogenicity")
@@ -264,6 +290,7 @@ def _describes_foci(token: Token, nearer: list[Token]) -> bool:
 
 def _said_of(tokens: list[Token], place: int, *names: str) -> list[Token]:
     """The "anechoic" of "the cystic part is anechoic"."""
+    place += 2 * (kind_at(tokens, place + 1) == "of" and kind_at(tokens, place + 2) == "it")
     if kind_at(tokens, place + 1) not in ("is", ":"):
         return []
     return [token for token in tokens[place + 2 : place + 5] if token.states(*names)][:1]

@@ -132,7 +132,7 @@ def complete_sizes(tokens: list[Token]) -> None:
     """Give numbers the unit that stands apart from them: "Size (cm): 1.2", "8 and 12 mm", "from 19 to 27 mm"."""
     for place in reversed(range(len(tokens) - 2)):
         token, link, later = tokens[place : place + 3]
-        counted = kind_at(tokens, place - 1) in ("level", "label", "(") and token.kind != "size"
+        counted = kind_at(tokens, place - 1) in ("level", "label") and token.kind != "size"
         joined = link.kind in ("and", "to") or link.text in ("-", "vs", "versus")
         joined |= link.kind == "," and kind_at(tokens, place + 3) == "and"
         if (

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from thyrokit.nodules.report.clause import Clause
-from thyrokit.nodules.report.tokens import LOOKS, Token, kind_at, token_at, whole_number
+from thyrokit.nodules.report.tokens import HEADS, LOOKS, NOTHING, Token, kind_at, token_at, whole_number
 
 _OPPOSITE = {"taller_than_wide": "wider_than_tall"}
 _NONE_AT_ALL = {"foci": "none", "vascularity": "avascular"}
@@ -13,7 +13,7 @@ def statements(clause: Clause, names_ata: bool) -> list[Token]:
     said = []
     for place, token in enumerate(clause.tokens):
         if token.kind == "size":
-            said.append(_size(clause.tokens, place))
+            said += [] if _sizes_something_else(clause.tokens, place) else [_size(clause.tokens, place)]
         elif token.earlier and token.name not in ("side", "pole"):
             continue
         elif token.kind == "finding":
@@ -23,7 +23,7 @@ def statements(clause: Clause, names_ata: bool) -> list[Token]:
         elif token.text == "none" and _scores_nothing(clause.tokens, place):
             said.append(replace(token, kind="finding", name="foci", value="none"))
         elif token.kind == "aspect":
-            said += _aspect(token)
+            said += _aspect(token, clause.tokens[place + 1 : place + 6])
         elif token.kind == "level" and not token.denied:
             if (
                 kind_at(clause.tokens, place + 1) == "points"
@@ -63,10 +63,20 @@ def _as_known(token: Token, clause: Clause) -> Token:
     return replace(token, kind="known", rank=-1, unsure=changed)
 
 
+def _sizes_something_else(tokens: list[Token], place: int) -> bool:
+    """ "A 4 mm haematoma": the noun is none that the lexicon knows."""
+    lead = next(
+        (t for t in tokens[place - 1 :: -1][:6] if t.kind not in ("word", "number", ",")), tokens[place]
+    )
+    noun = next((t for t in tokens[place + 1 : place + 5] if t.kind not in ("word", ",")), NOTHING)
+    unknown = kind_at(tokens, place + 1) == "word" and noun.kind not in (*HEADS, "finding", "pick", "level")
+    return place > 0 and lead.kind == "a" and unknown and tokens[place + 1].text not in ("diameter", "sized")
+
+
 def _size(tokens: list[Token], place: int) -> Token:
     """A size, with kind "axis" if it is one diameter of several, or "part" if it may be a part's."""
     size = replace(tokens[place], name="earlier_size_mm" if tokens[place].earlier else "size_mm")
-    around = tokens[max(place - 4, 0) : place + 3]
+    around = tokens[max(place - 4, 0) : place + 4]
     if any(token.kind == "axis" for token in around):
         size.kind = "axis"
     size.rank = any(token.kind == "now" for token in around) and not size.earlier
@@ -120,13 +130,16 @@ def _finding(tokens: list[Token], place: int) -> list[Token]:
     return [token]
 
 
-def _aspect(token: Token) -> list[Token]:
+def _aspect(token: Token, following: list[Token]) -> list[Token]:
     """A bare noun: "no calcification", "cystic change", "calcified"."""
     if token.name == "part":
         return [token] if token.value in ("solid", "cystic") and not token.denied else []
     if token.value is None and token.denied and token.name in _NONE_AT_ALL:
         return [replace(token, kind="finding", value=_NONE_AT_ALL[token.name], denied=False)]
     if token.name == "foci" and token.value != "described" and not token.denied:
+        shadow = next((t for t in following if t.kind not in ("with", "word")), NOTHING)
+        if token.text.startswith("calcification") and shadow.text.startswith("shadow") and not shadow.denied:
+            return [replace(token, kind="finding", value="macrocalcification", end=shadow.end)]
         return [replace(token, name="untyped_foci")]
     return []
 

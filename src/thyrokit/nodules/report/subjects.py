@@ -38,6 +38,8 @@ def _picks_several(tokens: list[Token], place: int) -> str | None:
     before, after = token_at(tokens, place - 1), kind_at(tokens, place + 1)
     if before.text == "are" and sum(t.kind in HEADS or t.kind == "label" for t in tokens[:place]) > 1:
         return "group"
+    if before.kind == "at" and after in ("", "of"):  # "no calcification in either"
+        return "group"
     of_things = after in ("finding", "word", "the", *_OTHER_NOUNS) and any(
         token.kind in _OTHER_NOUNS or token.name == "foci" for token in tokens[place + 1 : place + 5]
     )
@@ -47,12 +49,14 @@ def _picks_several(tokens: list[Token], place: int) -> str | None:
 def _picks_one(tokens: list[Token], place: int) -> str | None:
     """ "The larger", "another", "a solid one", but not "the largest diameter"."""
     before, after = kind_at(tokens, place - 1), token_at(tokens, place + 1)
+    if after.kind == "count" or tokens[place].text == "others":  # "the other two"
+        return "group"
     alone = tokens[place].text in ("one", "another", "largest", "biggest") and before not in (
         "at",
         "of",
         "near",
     )
-    of_other = after.kind in _OTHER_NOUNS or after.text in ("year", "side", "month")
+    of_other = after.kind in _OTHER_NOUNS or after.name == "foci" or after.text in ("year", "side", "month")
     return "nodule" if (alone or before in ("the", "a")) and not of_other else None
 
 
@@ -63,7 +67,9 @@ def _names_gland(tokens: list[Token], place: int) -> bool:
         governed = any(
             t.kind in ("at", "to", "of", "near", "compared") or t.name == "echogenicity" for t in lead
         )
-        return not governed and not _noun_follows(tokens, place)
+        opens = place > 1 and tokens[place - len(lead)].kind == "of" and place - len(lead) <= 2
+        opens &= kind_at(tokens, place - len(lead) - 1) == "aspect"  # "The texture of the gland is ..."
+        return (opens or not governed) and not _noun_follows(tokens, place)
     if token.kind == "lobe" and verb:  # "..., and the left lobe is normal"
         kinds = [t.kind for t in _lead(tokens, place)]
         return "the" in kinds and kinds[-1] in SEPARATORS
@@ -107,18 +113,23 @@ def phrase_start(tokens: list[Token], place: int, floor: int) -> int:
         if token.name == "another" and kind_at(tokens, at - 1) not in DETERMINERS:
             return at
         joins = token.kind in (",", "or") or (token.kind == "and" and token_at(tokens, at - 1).states(*LOOKS))
-        ends_a_place = token.kind in ("lobe", "pole") and tokens[at + 1].kind == ","
+        place_word = token.kind in ("lobe", "pole") or (
+            token.name == "side" and kind_at(tokens, at - 1) == "the"
+        )
+        ends_a_place = place_word and tokens[at + 1].kind == ","
         if ends_a_place or not (joins or token.kind in _MODIFIERS):
             break
         start = at if start == at + 1 and not joins else start
     return start
 
 
-def role(current: Clause, about: str, subject: list[Token], before: Token) -> Role:
-    """How a noun phrase, and the token before it, stand to the clause so far."""
+def role(current: Clause, about: str, subject: list[Token], before: Token, after: list[Token]) -> Role:
+    """How a noun phrase stands to the clause so far, given the tokens on each side of it."""
     kinds = {token.kind for token in subject}
     recent = {token.kind for token in current.tokens[-3:]}
-    explains = bool(recent & {"means", "maybe"}) or before.text in ("versus", "vs")
+    explains = (
+        bool(recent & {"means", "maybe"}) or subject[0].kind == "maybe" or before.text in ("versus", "vs")
+    )
     if before.kind == "near" and (kinds & {"the", "label", "known"} or about not in ("nodule", "group")):
         return "aside"
     if about in _OUTSIDE:
@@ -132,11 +143,13 @@ def role(current: Clause, about: str, subject: list[Token], before: Token) -> Ro
     copula = before.kind in ("is", "was") and "there" not in recent and not _opens_with_place(current.tokens)
     if not current.about:
         refers = kind_at(current.tokens, 0) in ("it", "the") and not current.stated("side", "pole")
-        return "same" if explains or (copula and refers) else "new"
+        return "same" if (explains and "size" not in kinds) or ((explains or copula) and refers) else "new"
     if current.about == "group":
         member = about == "nodule" and ("pick" in kinds or not explains)
         return "new" if member or before.kind in SEPARATORS else "same"
-    if current.about != "nodule":
+    if current.about != "nodule" or (
+        before.kind == "," and current.named(*HEADS) and repeats(current.tokens, after)
+    ):
         return "new"
     return (
         "same"

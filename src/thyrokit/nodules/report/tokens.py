@@ -69,7 +69,7 @@ def split_words(text: str, start: int, end: int) -> list[Token]:
     for match in _WORD.finditer(text, start, end):
         if kind := match.lastgroup:
             word = unicodedata.normalize("NFKC", match[0]).lower()
-            word = "-" if kind == "minus" else _SAME_SIGN.get(word, word)
+            word = "-" if kind == "minus" else _SAME_SIGN.get(word) or lexicon().respell(word)
             if (
                 word == "*"
                 and not text[max(match.start() - 2, 0) : match.start()].strip(" m*")[-1:].isdigit()
