@@ -161,6 +161,12 @@ def test_a_loaded_model_states_its_rules_and_which_fired(tmp_path):
     assert model.fired_rules(patient) == [[(1, pytest.approx(model.predict_proba(patient)[0, 1]))]]
 
 
+def test_a_column_of_zeros_and_ones_reads_as_no_and_yes_or_as_named():
+    model = learn.NeuroFuzzyClassifier(1).fit([[0], [1]] * 10, ["a", "b"] * 10)
+    assert model.rules(["male"]) == ["IF male is no THEN a", "IF male is yes THEN b"]
+    assert model.predictor_.rules(["sex"], "ab", states={0: ["F", "M"]})[1] == "IF sex is M THEN b"
+
+
 def test_a_value_beyond_the_training_range_does_not_fall_to_the_widest_rule():
     X, y = [[0], [20], [40], [59], [60], [61]], ["broad"] * 3 + ["top"] * 3
     model = learn.NeuroFuzzyClassifier(1, max_iter=0, scaling="standard").fit(X, y)

@@ -97,7 +97,8 @@ class NeuroFuzzy(Predictor):
         The words place them among the training rows, and are no clinical reference interval. A condition that
         the central 99% of the training rows all meet so well is left out.
 
-        `names` and `units` go by input column (`units` also by name); `states` names text columns' codes.
+        `names` and `units` go by input column (`units` also by name); `states` names the codes of nominal
+        columns, and the 0 and 1 of others.
         """
         if len(names) != len(self.encoding["states"]):
             raise ValueError(f"Give {len(self.encoding['states'])} column names, not {len(names)}.")
@@ -122,7 +123,8 @@ class NeuroFuzzy(Predictor):
                     return f"{names[source]} is {texts[state]}"
                 return f"{names[source]} is {texts[0] if len(texts) == 2 else f'not {texts[state]}'}"
             if self.yes_no[j]:
-                return f"{names[source]} is {'yes' if margin[rule, j] > 0 else 'no'}"
+                no, yes = (states or {}).get(source, ("no", "yes"))
+                return f"{names[source]} is {yes if margin[rule, j] > 0 else no}"
             start, end = _apart(low[rule, j], high[rule, j])
             if np.isnan(low[rule, j]):
                 terms, place, span = UP_TO, ends[rule, j], f"under {end}"
