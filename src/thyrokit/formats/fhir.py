@@ -115,10 +115,10 @@ class FhirReader:
         taken = next(filter(None, map(moment, times)), None)
         day = taken.text[:10] if taken else None
         issued = moment(observation.issued or report.issued or observation.meta.last_updated)
-        status = _STATUS.get(observation.status, "unknown")
-        if _STATUS.get(report.status) == "withdrawn":
+        status = _STATUS.get(_word(observation.status), "unknown")
+        if _STATUS.get(_word(report.status)) == "withdrawn":
             status = "withdrawn"
-        elif status == "final" and _STATUS.get(report.status) == "corrected":
+        elif status == "final" and _STATUS.get(_word(report.status)) == "corrected":
             status = "reissued"
         requests = [(r, found.scope) for r in observation.based_on] + [
             (r, report_scope) for r in report.based_on
@@ -158,6 +158,8 @@ class FhirReader:
                 elif written := next(filter(None, times), None):
                     row.problem = lines(row.problem, f"The collection time {written[:40]!r} is not a date.")
                 set_birth(row, who.born)
+                if not who.born and found.scope.source in self._store.lost_patients:
+                    row.problem = lines(row.problem, "A Patient that could not be read may be this one.")
                 yield row, chart
             elif (column := _context_column(part)) and status != "withdrawn":
                 coded = part.value_codeable_concept
@@ -223,11 +225,15 @@ class FhirReader:
             else name
         )
         chart = (patient, authority, person.birth_date) if patient else (scope, name)
-        return _Who(patient, authority, subject, _SEX.get(person.gender), person.birth_date, chart)
+        return _Who(patient, authority, subject, _SEX.get(_word(person.gender)), person.birth_date, chart)
 
 
 _NO_REPORT = fhir.DiagnosticReport()
 _NO_SPECIMEN = fhir.Specimen()
+
+
+def _word(code: str | None) -> str | None:
+    return code and code.strip().lower()
 
 
 def _text(value: str | int | None) -> str | None:

@@ -1,12 +1,14 @@
 """What a patient's other FHIR resources say about the day of a sample: medicines, conditions, pregnancy."""
 
+import re
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import date
 
 from thyrokit.formats.fhir_types import Concept, Condition, MedicationUse
 from thyrokit.formats.long import Result, lines, moment
 
 _NEVER_TAKEN = ("entered-in-error", "cancelled", "draft", "not-taken", "intended")
+_ONLY_SUGGESTED = ("proposal", "option")
 _NOT_SO = {"entered-in-error", "refuted", "unconfirmed", "provisional", "differential"}
 _OVER = {"inactive", "resolved", "remission"}
 _PREGNANCY_CODES = {"77386006", "72892002", "Z33.1"}  # SNOMED CT's pregnant and normal pregnancy; ICD-10-CM
@@ -40,57 +42,53 @@ class Chart:
         """Those in force on the day, and those that may have been."""
         taken, perhaps = [], []
         for name, use in self.medicines:
-            if (
-                use.status in _NEVER_TAKEN
-                or use.do_not_perform
-                or use.taken == "n"
-                or use.intent in ("proposal", "option")
-            ):
-                continue
-            period = (
-                use.dosage_instruction[0].timing.repeat.bounds_period
-                if use.dosage_instruction
-                else use.effective_period
-            )
-            start = (period.start or use.effective_date_time or use.authored_on or "")[:10]
-            end = (period.end or "")[:10]
-            if day and (start > day or (end and end < day[: len(end)])):
-                continue
-            if (
-                not day or not start
-            ):  # all that is known is that it is current, so it speaks for the latest sample
-                sure = use.status == "active" and day == self.last_day and not (end and not day)
-            else:  # a prescription written on the day of a sample usually follows it
-                sure = (use.status == "active" or bool(end)) and not (start == day and use.authored_on)
-            if not sure:
+            in_force = _in_force(use, day, is_latest=day == self.last_day)
+            if in_force is None:
                 perhaps.append(name)
-            elif (
-                (days := _days_between(period.start, day)) is not None
-                and days <= _RECENT_START_DAYS
-                and not use.authored_on
-            ):
-                taken.append(f"{name} started {days} days ago")
-            else:
-                taken.append(name)
+            elif in_force:
+                # Only a statement says when the patient began; a prescription may be a repeat.
+                days = _days_between(use.effective_period.start, day)
+                is_new = days is not None and days <= _RECENT_START_DAYS
+                taken.append(f"{name} started {days} days ago" if is_new else name)
         return lines(*taken), lines(*perhaps)
 
     def _condition(self, condition: Condition, day: str) -> str | None:
-        if _NOT_SO & _codes(condition.verification_status):
-            return None
-        start = (condition.onset_date_time or condition.onset_period.start or condition.recorded_date or "")[
-            :10
-        ]
-        end = (condition.abatement_date_time or "")[:10]
-        if (start and day and start > day) or (not start and day != self.last_day):
-            return None
+        start = _day(condition.onset_date_time or condition.onset_period.start or condition.recorded_date)
+        end = _day(condition.abatement_date_time)
         name = "pregnant" if _PREGNANCY_CODES & set(condition.code.codes()) else condition.code.label()
+        if not name or _NOT_SO & _codes(condition.verification_status) or start is None or end is None:
+            return None
+        if start > day if start and day else day != self.last_day:
+            return None
         over = end < day or not day if end else bool(_OVER & _codes(condition.clinical_status))
         # Charts keep a pregnancy open long after it ends; only what lasts is true of an old entry.
-        if name and (
-            over or (_days_between(start, day) or (0 if not start or start == day else 999)) > _PREGNANCY_DAYS
-        ):
-            return f"history of {name}"
-        return name
+        days = _days_between(start, day) if start else 0
+        return f"history of {name}" if over or days is None or days > _PREGNANCY_DAYS else name
+
+
+def _in_force(use: MedicationUse, day: str, is_latest: bool) -> bool | None:
+    """Whether the medicine was being taken on the day; null if the record does not say."""
+    if use.status in _NEVER_TAKEN or use.do_not_perform or use.taken == "n" or use.intent in _ONLY_SUGGESTED:
+        return False
+    period = use.effective_period
+    if use.dosage_instruction:
+        period = use.dosage_instruction[0].timing.repeat.bounds_period
+    start, end = _day(period.start or use.effective_date_time or use.authored_on), _day(period.end)
+    if start is None or end is None:
+        return None
+    if day and (start > day or (end and end < day[: len(end)])):
+        return False
+    if not day or not start:  # all that is known is that it is current, which speaks for the latest sample
+        return True if use.status == "active" and is_latest and (day or not end) else None
+    if start == day and use.authored_on:  # a prescription on the day of a sample usually follows it
+        return None
+    return True if use.status == "active" or end else None
+
+
+def _day(time: str | None) -> str | None:
+    """The day, month or year as sortable text; empty if there is none, and null if it cannot be read."""
+    match = re.fullmatch(r"(\d{4}(?:-\d\d){0,2})(?:T.*)?", time or "")
+    return "" if not time else match and match[1]
 
 
 def _codes(status: Concept | str) -> set[str]:
@@ -101,4 +99,4 @@ def _days_between(start: str | None, day: str) -> int | None:
     first = moment(start)
     if not first or not day:
         return None
-    return (date.fromisoformat(day) - date.fromisoformat(first.text[:10])) // timedelta(days=1)
+    return (date.fromisoformat(day) - date.fromisoformat(first.text[:10])).days

@@ -1,9 +1,10 @@
 """Find the resources in FHIR JSON and NDJSON, and follow the references between them."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, islice
 from typing import Any, BinaryIO, TypeVar
 
@@ -25,7 +26,7 @@ R = TypeVar("R", bound=Resource)
 def is_fhir(head: str) -> bool:
     if head.lstrip().startswith("<"):
         return "hl7.org/fhir" in head[:1000]
-    return head.lstrip().startswith(("{", "[")) and bool(re.search(r'"resourceType"\s*:', head))
+    return head.lstrip().startswith(("{", "[", "//", "```")) and bool(re.search(r'"resourceType"\s*:', head))
 
 
 @dataclass(slots=True, eq=False)
@@ -52,6 +53,7 @@ class Store:
 
     def __init__(self, keep: Callable[[Resource], bool]) -> None:
         self.found: list[Found] = []
+        self.lost_patients: set[int] = set()  # the inputs in which a Patient could not be read
         self._keep = keep
         self._anywhere: dict[str, Found | None] = {}  # null where different resources share a name
         self._scopes = 0
@@ -98,11 +100,13 @@ class Store:
             if depth > DEEPEST_NESTING:
                 raise InputError(f"it is nested beyond the limit of {DEEPEST_NESTING} levels")
             head = head or _head(text)
-            kind = head.resource_type
+            kind = _kind(head.resource_type)
             if kind not in TYPES:
                 return
             resource = _DECODERS[kind](text)
         except (*_BROKEN, InputError) as error:
+            if kind == "Patient":
+                self.lost_patients.add(scope.source)
             self.found.append(Found(f"This {kind} cannot be read: {_why(error)}.", "", None, place, scope))
             return
         if isinstance(resource, Bundle):
@@ -160,6 +164,13 @@ def _checked(text: bytes, name: str) -> bytes:
             "Split it, or send it as NDJSON with a resource to a line."
         )
     return text
+
+
+@lru_cache(maxsize=256)
+def _kind(written: str) -> str:
+    """A resource type as FHIR spells it, so that an "observation" is not passed over."""
+    letters = re.sub("[^a-z]", "", unicodedata.normalize("NFKC", written).lower())
+    return next((kind for kind in TYPES if kind.lower() == letters), written)
 
 
 def _is_resource(line: bytes) -> bool:

@@ -135,6 +135,7 @@ def test_patients_are_never_merged(make):
         (medicine("Eltroxin", status="entered-in-error"), False, False),
         (medicine("Eltroxin", status="completed"), False, True),
         (medicine("Eltroxin", subject={"reference": "Patient/P2"}), False, False),
+        (medicine("Eltroxin", effectivePeriod={"start": "05/01/2025"}), False, True),
         (medicine("Aspirin", status="completed"), False, False),
     ],
 )
@@ -195,6 +196,16 @@ def test_a_broken_resource_line_or_file_costs_no_other(make):
         bad, read = sorted(make.panels(*files), key=lambda panel: "tsh" in panel)
         assert (bad["__place"], read["tsh"], "__fault" in read) == (place, "2.1", False)
         assert why in bad["__fault"]
+
+
+def test_codes_in_another_case_are_understood(make):
+    assert make.panels(make.observation(resourceType="observation"))[0]["tsh"] == "2.1"
+    assert "tsh" not in make.panels(make.observation(status="Cancelled"))[0]
+
+
+def test_results_are_held_if_their_patient_could_not_be_read(make):
+    _, panel = make.panels(make.bundle(PATIENT | {"identifier": 7}, make.observation()))
+    assert "Patient that could not be read" in panel["__problem"]
 
 
 def test_limits(make, monkeypatch):

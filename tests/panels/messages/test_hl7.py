@@ -139,6 +139,12 @@ def test_two_final_values_are_an_error_unless_they_are_one_value_in_two_units(ma
     assert "__fault" in make.panels(make.hl7(make.ft4("15"), make.ft4("2.5", unit="ng/dL")))[0]
 
 
+def test_two_values_in_one_corrected_report_are_an_error(make):
+    assert (
+        "different final" in make.panels(make.hl7(make.obx("21"), make.obx("2.1"), status="C"))[0]["__fault"]
+    )
+
+
 def test_context_in_the_message(make):
     pregnant = make.obx("77386006^Pregnant^SCT", "82810-3^Pregnancy status^LN", "", "", kind="CWE")
     (panel,) = make.panels(make.hl7(make.obx(), pregnant, make.obx("84", "11884-4", "d", ""), notes="on T4"))

@@ -145,6 +145,16 @@ def test_status_words(make):
     assert (panel["tsh"], "ft4" in panel) == ("2.1", False)
 
 
+@pytest.mark.parametrize(
+    ("withdrawal", "stands"),
+    [("08:00,TSH,", None), ("08:00,TSH,2.1", None), ("08:00,TSH,21", "2.1"), ("08:05,TSH,", "2.1")],
+)
+def test_a_cancelled_row_withdraws_only_the_result_that_it_names(make, withdrawal, stands):
+    rows = ["A,2024-01-01 08:00,TSH,2.1,final", f"A,2024-01-01 {withdrawal},cancelled"]
+    (panel,) = make.panels(table(*rows, header="patient,date,test,value,status"))
+    assert (panel.get("tsh"), "withdr" in panel["__problem"]) == (stands, True)
+
+
 def test_context_limits_and_other_columns_come_along(make):
     header = "patient,test,value,ref low,ref high,Clinical details,On thyroxine,ward"
     rows = ["A,Free T4 (ng/dL),1.2,0.8,1.8,tired,yes,W1", "A,TPO,12,,35,tired,yes,W2", "A,Pregnant,yes,,,,,"]

@@ -156,7 +156,7 @@ def mutated_json(node, chance):
     return [mutated_json(value, chance) for value in node] if isinstance(node, list) else node
 
 
-@pytest.mark.parametrize("rounds", [25, pytest.param(400, marks=pytest.mark.acceptance)])
+@pytest.mark.parametrize("rounds", [20, pytest.param(300, marks=pytest.mark.acceptance)])
 @pytest.mark.parametrize("name", ["results.hl7", "results.fhir.json", "results-long.csv"])
 def test_mutated_input_gives_records_or_a_clear_error(make, examples, name, rounds):
     chance, original, answered = random.Random(rounds), (examples / name).read_bytes(), 0

@@ -46,8 +46,8 @@ def message_format(document: Document) -> Literal["hl7", "fhir"] | None:
 
 def message_bytes(document: Document) -> BinaryIO:
     """The document as it is, unless an editor saved it in an encoding that its format does not have."""
-    is_native = "16" not in document.encoding and "32" not in document.encoding[:6]
-    if is_native and (document.encoding.startswith("utf") or message_format(document) == "hl7"):
+    encoding = document.encoding.replace("_", "-")
+    if encoding.startswith("utf-8") or (not encoding.startswith("utf") and message_format(document) == "hl7"):
         return document.open()
     return io.BytesIO(document.text().encode())
 

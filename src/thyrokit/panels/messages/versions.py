@@ -9,6 +9,7 @@ _TEST = ("panel", "analyte")
 _status, _value = pl.col("status"), pl.col("value")
 _WITHDRAWN = _status.eq_missing("withdrawn")
 _CORRECTED = _status.eq_missing("corrected")
+_IN_HL7 = (pl.col("message") > 0) & (pl.col("position") > 0)
 _SAME_WITHIN = 1.1  # one result sent in two units differs by its rounding
 
 
@@ -43,14 +44,10 @@ def settled(rows: pl.DataFrame) -> pl.DataFrame:
 def _chosen(rows: pl.DataFrame) -> pl.DataFrame:
     # In order of issue, if every version gives that, so that the order of the files does not matter.
     dated = pl.col("issued").is_not_null().all().over(_TEST)
-    rows = rows.with_columns(when=pl.when(dated).then("issued"), identity=pl.coalesce("result", "order"))
-    rows = rows.sort("when", "seq").with_row_index("turn")
-    turn = pl.col("turn")
-    gone = (turn <= turn.filter(_WITHDRAWN).max().over(*_TEST, "identity")).fill_null(False)
     number = _value.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    rows = rows.with_columns(
-        gone=gone, text=number.cast(pl.String).fill_null(_value.str.replace_all(" ", ""))
-    )
+    text = number.cast(pl.String).fill_null(_value.str.replace_all(" ", ""))
+    rows = rows.with_columns(when=pl.when(dated).then("issued"), text=text)
+    rows = _with_withdrawals(rows.sort("when", "seq").with_row_index("turn"))
     rank = (
         pl.when("gone").then(pl.when(_WITHDRAWN).then(1).otherwise(0))
         .when(_CORRECTED | (_status.eq_missing("reissued") & _value.is_not_null())).then(5)
@@ -63,15 +60,21 @@ def _chosen(rows: pl.DataFrame) -> pl.DataFrame:
     )
     rows = rows.with_columns(
         chosen=pl.struct(_TEST).is_last_distinct(),
-        **{f"best_{name}": pl.col(name).last().over(_TEST) for name in ("rank", "text", "when")},
+        **{
+            f"best_{name}": pl.col(name).last().over(_TEST)
+            for name in ("rank", "text", "when", "turn", "place")
+        },
     )
     differs = _value.is_not_null() & pl.col("text").ne_missing(pl.col("best_text"))
     final_after_correction = (
         (pl.col("rank") == 4) & differs & (pl.col("when") > pl.col("best_when")).fill_null(False)
     )
-    rival = (pl.col("rank") >= 4) & ((pl.col("best_rank") == 4) | pl.col("chosen") | final_after_correction)
+    together = (pl.col("rank") == 5) & _IN_HL7 & (pl.col("place") == pl.col("best_place"))
+    unbeaten = (pl.col("best_rank") == 4) | pl.col("chosen") | final_after_correction | together
+    rival = (pl.col("rank") >= 4) & unbeaten
     rows = _with_conflicts(rows.with_columns(rival=rival), number)
-    twin = (_WITHDRAWN & (pl.col("text") == pl.col("best_text"))).any().over(_TEST)
+    unnamed = pl.col("order").is_null() & pl.col("result").is_null() & (pl.col("turn") > pl.col("best_turn"))
+    twin = (_WITHDRAWN & (unnamed | (pl.col("text") == pl.col("best_text")))).any().over(_TEST)
     return rows.with_columns(
         replaced=~_WITHDRAWN & ~pl.col("rival") & (differs | pl.col("gone")),
         lost=_value.is_not_null().any().over(_TEST),
@@ -82,6 +85,19 @@ def _chosen(rows: pl.DataFrame) -> pl.DataFrame:
             pl.format("Another entry of this {} result was withdrawn; check that this one stands.", label()),
         ),
     )
+
+
+def _with_withdrawals(rows: pl.DataFrame) -> pl.DataFrame:
+    """Adds `gone`, true of a withdrawal and of the earlier versions of the result that it names."""
+    identity = pl.coalesce("result", "order", pl.when(pl.col("sample").is_null()).then("time"))
+    rows = rows.with_columns(identity=identity)
+    # With no identifier of its own, a withdrawn value that no other row has stands only for itself.
+    names_another = (
+        _IN_HL7 | pl.col("result").is_not_null() | _value.is_null() | (pl.len().over(*_TEST, "text") > 1)
+    )
+    rows = rows.with_columns(withdraws=_WITHDRAWN & names_another)
+    last = pl.col("turn").filter("withdraws").max().over(*_TEST, "identity")
+    return rows.with_columns(gone=_WITHDRAWN | (pl.col("turn") <= last).fill_null(False))
 
 
 def _with_conflicts(rows: pl.DataFrame, number: pl.Expr) -> pl.DataFrame:
