@@ -17,13 +17,21 @@ def made_up_panels(rows, seed=0, totals=False):
 
     def result(median, spread, slope, decimals, share):
         values = median * np.exp(random.normal(0, spread, rows) + slope * np.clip(state, -2.4, 4))
-        column = pl.Series(np.where(random.random(rows) < share, values.round(decimals), np.nan), nan_to_null=True)
+        column = pl.Series(
+            np.where(random.random(rows) < share, values.round(decimals), np.nan), nan_to_null=True
+        )
         return column if decimals else column.cast(pl.Int64)
 
     sex = random.choice(["F", "M"], rows, p=[0.68, 0.32])
-    columns = {"id": np.arange(rows) + 10**7, "age": random.normal(52, 18, rows).clip(1, 99).astype(int), "sex": sex}
+    columns = {
+        "id": np.arange(rows) + 10**7,
+        "age": random.normal(52, 18, rows).clip(1, 99).astype(int),
+        "sex": sex,
+    }
     for name, share in list(_FLAGS.items())[: None if totals else 3]:
-        columns[name] = np.where((random.random(rows) < share) & ((sex == "F") | (name != "pregnant")), "yes", "no")
+        columns[name] = np.where(
+            (random.random(rows) < share) & ((sex == "F") | (name != "pregnant")), "yes", "no"
+        )
     columns["TSH (mIU/L)"] = result(1.5, 0.55, -2.2, 2, 0.91 if totals else 1)
     if totals:
         columns |= {
@@ -33,5 +41,8 @@ def made_up_panels(rows, seed=0, totals=False):
             "FTI (nmol/L)": result(108, 0.18, 0.45, 0, 0.91),
         }
     else:
-        columns |= {"FT4 (pmol/L)": result(15.5, 0.14, 0.45, 1, 0.6), "FT3 (pmol/L)": result(4.7, 0.15, 0.5, 1, 0.15)}
+        columns |= {
+            "FT4 (pmol/L)": result(15.5, 0.14, 0.45, 1, 0.6),
+            "FT3 (pmol/L)": result(4.7, 0.15, 0.5, 1, 0.15),
+        }
     return pl.DataFrame(columns)

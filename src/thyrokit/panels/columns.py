@@ -152,11 +152,16 @@ def _split(header: str) -> tuple[str, str | None, str | None]:
     return name, unit, interval
 
 
+def bare_part(header: str) -> str | None:
+    """What a heading such as "Units" or "Range (2)", which names no test, holds."""
+    return _spellings("parts").get(re.sub(r"(column)?\d+$", "", squashed(header)))
+
+
 def recognise(headers: Sequence[str], local: Mapping[str, str] | None = None) -> Layout:
     layout, test = Layout(), None
     for header in headers:
         column = read_header(header, local)
-        part = _spellings("parts").get(squashed(header).rstrip("0123456789"))
+        part = bare_part(header)
         if column is None and test and part:  # a bare "Units" or "Range" belongs to the test just before it
             taken = part in ("flag", "status") or f"{test}_{part}" in layout.fields
             column = Column(header, IGNORE if taken else f"{test}_{part}")

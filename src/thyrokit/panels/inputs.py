@@ -9,7 +9,7 @@ from thyrokit.errors import InputError
 from thyrokit.formats.sources import Document, documents
 from thyrokit.formats.tables import Table, read_table
 from thyrokit.panels.analytes import IGNORE, local_meaning
-from thyrokit.panels.columns import Layout, read_header, read_target, recognise
+from thyrokit.panels.columns import Layout, bare_part, read_header, read_target, recognise
 from thyrokit.panels.lab import Lab
 from thyrokit.panels.messages.read import (
     LONG_FIELDS,
@@ -40,6 +40,8 @@ def open_inputs(source: Any, lab: Lab, columns: Mapping[str, str], sheet: str | 
     wide = {header: to for header, to in local.items() if to not in LONG_FIELDS or _is_wide(to)}
 
     def known(header: str) -> bool:
+        if bare_part(header):  # these may repeat, once for each test
+            return False
         return bool(local_meaning(header, local) or read_header(header)) or long_header(header)
 
     inputs, long, place = Inputs(), [], 0
