@@ -5,7 +5,7 @@ import sys
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +35,8 @@ Line = tuple[str, str | None]  # text, and the colour in which it stands out
 def write(batches: Iterable[pl.DataFrame], output: Path | None, *, details: bool, liu: bool) -> int:
     """Returns how many records are errors."""
     rest = iter(batches)
-    first, counts = next(rest), Counter[str]()
-    details = details or len(first) <= MOST_IN_FULL
+    first, counts = list(islice(rest, 2)), Counter[str]()
+    details = details or (len(first) == 1 and len(first[0]) <= MOST_IN_FULL)
     coloured = output is None and sys.stdout.isatty()
     with common.output_stream(output) as stream:
 
@@ -48,7 +48,7 @@ def write(batches: Iterable[pl.DataFrame], output: Path | None, *, details: bool
                 stream.write(common.safe("".join(f"{text}\n" for text, _ in lines)).encode())
 
         basis = None
-        for batch in chain([first], rest):
+        for batch in chain(first, rest):
             basis = basis or batch["risk_basis"].drop_nulls().first()
             if details:
                 show(line for record in batch.iter_rows(named=True) for line in _in_full(record, liu))
@@ -63,7 +63,7 @@ def write(batches: Iterable[pl.DataFrame], output: Path | None, *, details: bool
             summary = ", ".join(f"{verdict} {count:,}" for verdict, count in counts.most_common())
             show([(f"{counts.total():,} nodules{': ' * bool(counts)}{summary}.", None)])
         if basis:
-            show([(wording.caveat(basis), None)])
+            show([(wording.caveat(str(basis)), None)])
         if not details:
             show([("Add --details to see each nodule in full.", None)])
     return counts["error"]
@@ -164,6 +164,8 @@ def _notes(record: Record) -> Iterator[Line]:
 def _listed(batch: pl.DataFrame, liu: bool) -> Iterator[Line]:
     if batch.is_empty():
         return
+    if "source_file" in batch.columns:
+        yield _cell(batch["source_file"][0]), "reset"
     rules = guideline(batch["guideline"][0])
     score = batch["guidelines"].struct.field(rules.key).struct.unnest()
     verdicts = list(

@@ -14,6 +14,7 @@ from thyrokit.formats.tables import FAULT, ROW, read_table
 from thyrokit.nodules import guidelines, patients
 from thyrokit.nodules.coded import Coded
 from thyrokit.nodules.columns import is_known, layout_of
+from thyrokit.nodules.findings import quoted
 from thyrokit.nodules.reading import DateOrder, Nodules, read_nodules
 from thyrokit.nodules.records import records
 from thyrokit.nodules.risk import RiskModel, risk_model
@@ -93,6 +94,8 @@ class Assessment:
         self.table = read_table(source, known=lambda h: is_known(h) or h.casefold() in mapped, sheet=sheet)
         self.layout = layout_of(self.table.columns, columns)
         self.messages = [*self.table.messages, *self.layout.messages()]
+        absent = mapped - {header.casefold() for header in self.table.columns}
+        self.messages += [f"There is no column {quoted(header)} to map." for header in sorted(absent)]
         shown = self.layout.headers("id", "patient", "report")
         self.carried = [header for header in self.table.columns if header not in shown]
         self._date_order = date_order

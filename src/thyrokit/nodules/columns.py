@@ -41,7 +41,8 @@ def _keys(words: list[str]) -> list[str]:
 
 @cache
 def _fields() -> dict[str, str]:
-    vocabulary, fields = read_data("vocabulary"), {}
+    vocabulary = read_data("vocabulary")
+    fields: dict[str, str] = {}
     for name, entry in (vocabulary["columns"] | vocabulary["signs"]).items():
         for spelling in (name.removesuffix("_mm"), entry.get("label", name), *entry["also"]):
             fields |= dict.fromkeys(_keys(_words(spelling)), name)

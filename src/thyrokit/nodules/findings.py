@@ -3,6 +3,7 @@
 import difflib
 import re
 import tomllib
+import unicodedata
 from functools import cache
 from itertools import combinations
 from pathlib import Path
@@ -62,7 +63,7 @@ def read_data(name: str) -> dict[str, Any]:
 
 def fold(text: str) -> str:
     """The form in which spellings are compared: letters and digits alone, in lower case, with no plural."""
-    return re.sub(r"[\W_]+", "", text.casefold()).removesuffix("s")
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold()).removesuffix("s")
 
 
 def is_blank(text: str | None) -> bool:

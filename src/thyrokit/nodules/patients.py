@@ -55,9 +55,9 @@ def outranked(nodules: Nodules, exams: np.ndarray, rules: Guideline) -> np.ndarr
     frame = pl.DataFrame(
         {
             "exam": exams[crowded],
-            "id": part["id"].series("id", pl.String),
+            "id": part["id"].series("id", pl.String()),
             "age": part["age"].series("age", pl.Float64()),
-            "advice": scores.series("advice", pl.String, lambda score: score.advice),
+            "advice": scores.series("advice", pl.String(), lambda score: score.advice),
             "low": scores.array(lambda s: s.points_range[0]) * 1000 + sizes.array(lambda size: size or 0),
             "high": scores.array(lambda s: s.points_range[1]) * 1000
             + sizes.array(lambda size: size or LARGEST_MM),

@@ -63,7 +63,8 @@ def refit(cohort: Cohort, from_literature: bool = False, threshold: float | None
         }
         for name, risk in risks.items()
     )
-    gain = paired_difference(*((risk - malignant) ** 2 for risk in risks.values()), groups=cohort.patients)
+    before, after = ((risk - malignant) ** 2 for risk in risks.values())
+    gain = paired_difference(before, after, cohort.patients)
     verdict = (
         "better than" if gain.low > 0 else "worse than" if gain.high < 0 else "not clearly different from"
     )
