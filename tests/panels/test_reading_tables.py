@@ -91,7 +91,8 @@ def test_a_unit_from_the_settings_never_outranks_the_reports_own_interval(panel)
 
 @pytest.mark.parametrize(
     "unit",
-    ["mIU/L", "mU/L", "m[IU]/L", "uIU/mL", "u[IU]/mL", "mcU/mL", "µIU/mL", "μIU/mL", "ÂµIU/mL", "ΜIU/ML", "mlU/litre", "mUI/L", "mIE/l"],
+    ["mIU/L", "mU/L", "m[IU]/L", "uIU/mL", "u[IU]/mL", "mcU/mL", "µIU/mL", "μIU/mL",
+     "ÂµIU/mL", "ΜIU/ML", "mlU/litre", "mUI/L", "mIE/l"],
 )  # fmt: skip
 def test_tsh_units_that_are_the_same_number(panel, unit):
     assert panel(tsh=2.5, tsh_unit=unit)["results"]["tsh"]["value"] == 2.5
