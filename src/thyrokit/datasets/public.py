@@ -1,4 +1,4 @@
-"""The public thyroid tables (UCI Thyroid Disease, doi 10.24432/C5D010, CC BY 4.0), typed and named."""
+"""The public thyroid tables, typed and named."""
 
 from collections.abc import Callable
 
@@ -8,6 +8,7 @@ import polars as pl
 from thyrokit.datasets.download import uci_file
 from thyrokit.errors import InputError
 
+CREDIT = "UCI Thyroid Disease, doi 10.24432/C5D010, CC BY 4.0"
 # The request form's boxes, in the order of the files. "Query on" means that the treatment is unknown.
 FLAGS = (
     "on_levothyroxine", "query_on_levothyroxine", "on_antithyroid", "acutely_ill", "pregnant",

@@ -1,4 +1,4 @@
-"""The second opinion: the comment that the Garvan Institute's laboratory would probably have made on a panel."""
+"""The second opinion: how the Garvan Institute's laboratory would probably have commented on a panel."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -27,8 +27,8 @@ def opinions(inputs: pl.DataFrame, explain: bool = False) -> Opinions:
     """The probability of each class for each panel. When to withhold an opinion is the caller's decision.
 
     Every column is optional, and null means not known, never normal or no. A result such as `tsh` comes with
-    `tsh_low` and `tsh_high` in its own unit, and is left out if it has neither. The other columns are `age` in
-    years, `sex` as F or M, and the Booleans of `opinion_inputs.FLAGS`.
+    `tsh_low` and `tsh_high` in its own unit, and is left out if it has neither. The other columns are `age`
+    in years, `sex` as F or M, and the Booleans of `opinion_inputs.FLAGS`.
     """
     classes, network = _shipped()
     columns = input_columns(inputs)

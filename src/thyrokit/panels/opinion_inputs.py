@@ -45,8 +45,8 @@ def input_columns(panels: pl.DataFrame) -> np.ndarray:
 def position(panels: pl.DataFrame, result: str, like: str) -> np.ndarray:
     """Where each result stands on a log scale: 0 at its lower limit and 1 at its upper limit.
 
-    Beyond a limit it follows the multiple of that limit, so that twice the upper limit means the same on every
-    assay. An interval with one limit is as wide as the archive's for `like`; with none there is no position.
+    Beyond a limit it follows the multiple of that limit, so that twice the upper limit means the same on
+    every assay. With one limit the interval is as wide as the archive's for `like`. With none this is NaN.
     """
     width = np.float32(LOG_WIDTHS[like])
     value = np.log(np.maximum(_numbers(panels, result), _TINY))

@@ -26,7 +26,7 @@ def _logarithm(columns: np.ndarray, name: str) -> np.ndarray:
 
 
 def shaken(columns: np.ndarray, spread: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Copies with noise of each row's `spread`, in intervals, on about half of its results. FTI follows TT4."""
+    """Copies with noise of `spread` intervals on about half of the results. FTI follows TT4 / T4U."""
     noise = random.normal(0, 1, (len(RESULTS), columns.shape[1])) * spread
     noise *= random.random(noise.shape) < 0.5
     noise[ROW["t4u"]] /= 2

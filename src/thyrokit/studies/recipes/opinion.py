@@ -1,8 +1,8 @@
 """The second opinion's recipe: networks and a forest learn the archive, and teach one small network."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -21,15 +21,13 @@ from thyrokit.studies.garvan_network import Batch, Training, choose_knots, train
 CLASSES = tuple(public.GARVAN_CLASSES)
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(NamedTuple):
     """The defaults were chosen by forward validation within 1984-85."""
 
     networks: int = 8
-    teacher: Training = Training((64, 48), steps=1200, rate=0.015, decay=0.2, sparsity=0.05, noise=0.5)
+    teacher: Training = Training((64, 48), steps=1200, rate=0.015, decay=0.1, sparsity=0.1, noise=0.5)
     trees: int = 200
-    forest_share: float = 0.35
-    sharpening: float = 1.1  # a mean of models is less sure than it should be
+    forest_share: float = 0.4
     half_life_years: float = 1.0
     lesson_rows: int = 240_000
     student: Training = Training((64, 48), steps=24_000, rate=0.006, decay=0.01)
@@ -84,7 +82,7 @@ def train_teacher(
 ) -> Callable[[np.ndarray], np.ndarray]:
     """A function from inputs by panels to classes by panels.
 
-    The laboratory's assays and habits changed, so the networks see each row's date and answer for the last one.
+    The laboratory's assays and habits changed, so the networks see each row's date and answer for the last.
     """
     dated = np.vstack([columns, years_ago])
     targets = np.eye(len(CLASSES), dtype=np.float32)[:, truth]
@@ -107,7 +105,6 @@ def train_teacher(
         mean = sum(network.predict_proba(today) for network in networks) / np.float32(len(networks))
         mean *= 1 - recipe.forest_share
         mean[:, forest.classes_] += recipe.forest_share * forest.predict_proba(panels.T)
-        sharp = mean.T**recipe.sharpening
-        return np.asarray(sharp / sharp.sum(axis=0))
+        return np.asarray(mean.T)
 
     return teacher
