@@ -26,7 +26,7 @@ def check(text):
             assert nodule.evidence[name]
             if name.endswith("size_mm"):
                 assert 1 <= len(value) <= 3
-            elif not isinstance(value, bool) and name != "side":
+            elif not isinstance(value, bool) and name != "age":
                 assert set(value if name == "foci" else [value]) <= set(VALUES[name])
         assert all(problem.isprintable() for problem in nodule.problems)
 
@@ -70,9 +70,11 @@ WORDS = {
     "side": {"left": "left", "right": "right"},
 }
 STYLES = [
-    "There is a {size} {composition}, {echogenicity} nodule in the {side} lobe. It is {shape}, with {margin} and {foci}. ",
+    "There is a {size} {composition}, {echogenicity} nodule in the {side} lobe. "
+    "It is {shape}, with {margin} and {foci}. ",
     "Nodule {n}: {side}, {size}, {foci}, {composition}, {shape}, {echogenicity}, {margin}\n",
-    "Nodule {n}\nSite: {side}\nSize: {size}\n{composition}\n{echogenicity}\nShape: {shape}\n{margin}\nFoci: {foci}\n\n",
+    "Nodule {n}\nSite: {side}\nSize: {size}\n{composition}\n{echogenicity}\n"
+    "Shape: {shape}\n{margin}\nFoci: {foci}\n\n",
 ]
 NODULE = st.fixed_dictionaries({name: st.sampled_from(list(words)) for name, words in WORDS.items()})
 

@@ -3,7 +3,7 @@
 import pytest
 
 from thyrokit.errors import InputError
-from thyrokit.nodules.report.read import MOST_CHARACTERS, read_report
+from thyrokit.nodules.report.read import MOST_CHARACTERS, read_patient, read_report
 
 
 def only(text):
@@ -94,6 +94,7 @@ def test_doubt_leaves_a_blank_and_says_why(words, name, reason):
         ("It was previously solid.", {}),
         ("It has a hypoechoic halo and peripheral flow.", {"vascularity": "perinodular"}),
         ("No internal vascularity.", {}),
+        ("It has echogenic foci but no calcification.", {}),
         ("No vascularity.", {"vascularity": "avascular"}),
         ("It abuts the trachea.", {"beside_trachea_or_nerve": True}),
         ("It is oval.", {}),
@@ -135,6 +136,10 @@ def test_stated_categories(words, system, level, points):
         ("A left level IV node measures 15 mm.", None),
         ("No abnormal nodes on the right. A left node contains microcalcifications.", None),
         ("The nodes are not normal.", None),
+        ("A left node shows loss of the normal hilum.", None),
+        ("Small nodes are present, which are not suspicious.", False),
+        ("Small nodes, none suspicious.", False),
+        ("There are nodes on the left. These are abnormal.", True),
     ],
 )
 def test_suspicious_nodes_hold_for_every_nodule(words, expected):
@@ -169,3 +174,28 @@ def test_limits():
         read_report("a" * (MOST_CHARACTERS + 1))
     with pytest.raises(InputError, match="more than 50 nodules"):
         read_report("Another 5 mm cyst. " * 51)
+
+
+@pytest.mark.parametrize(
+    ("words", "age", "sex"),
+    [
+        ("14-year-old girl with a lump.", 14, "F"),
+        ("History: 14 y/o M, goitre.", 14, "M"),
+        ("Age: 9\nSex: female", 9, "F"),
+        ("Age/Sex: 45 Y/F", 45, "F"),
+        ("45F, neck swelling.", 45, "F"),
+        ("A 6-month-old.", 0.5, None),
+        ("52-year-old man, irradiated at age 7. His 14-year-old daughter has a goitre.", 52, "M"),
+        ("Compared with a 2-year-old scan.", None, None),
+        ("Age: 14. A 41-year-old.", None, None),
+    ],
+)
+def test_age_and_sex(words, age, sex):
+    findings = only(f"{words}\nFindings: A 12 mm cyst.").findings
+    assert (findings.get("age"), findings.get("sex")) == (age, sex)
+
+
+def test_a_suspicious_node_without_a_nodule_is_not_lost():
+    text = "No thyroid nodule. A left level IV node measures 15 mm. It is suspicious for metastasis."
+    assert read_report(text) == []
+    assert read_patient(text).findings == {"suspicious_nodes": True}

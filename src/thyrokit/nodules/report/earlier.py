@@ -63,14 +63,12 @@ def _reach_of_earlier(tokens: list[Token], place: int, has_now: bool) -> int:
         depth += (token.kind == "(") - (token.kind == ")")
         if token.kind == "now" or depth < 0:
             return at
-        if token.text in ("measures", "is", "remains", "has", "shows") and tokens[place].text not in (
-            "prior size",
-        ):
+        if token.text in ("measures", "is", "are", "remains", "appears", "has", "shows", "contains"):
             return at
         if not opens and depth == 0:
-            if token.kind in (",", "but") and not (has_now and seen and not measured):
-                if seen or kind_at(tokens, at + 1) not in ("it", "was"):
-                    return at
+            goes_on = (has_now and not measured) if seen else kind_at(tokens, at + 1) in ("it", "was")
+            if token.kind in (",", "but") and not goes_on:
+                return at
             if measured and token.kind in ("and", "with", "a", "finding", "nodule"):
                 return at
         seen |= token.kind in ("size", "finding", "level")

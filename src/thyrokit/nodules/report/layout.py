@@ -45,7 +45,7 @@ def sentences(text: str) -> list[Sentence]:
             if len(piece) == 1 and piece[0].text.isdecimal() and not opens_line:
                 item = int(piece[0].text[:2])
                 continue
-            title, piece = heading(piece, opens_line)
+            title, piece = (None, piece) if isinstance(line, list) else heading(piece, opens_line)
             if title:
                 section = section if title == "findings" and section == "addendum" else title
                 titled = True

@@ -2,8 +2,8 @@
 
 A phrase is a row of slots with spaces between. A slot is one word, or several with ``|`` between.
 ``margin(s)`` stands for both forms, ``$name`` for a set of words, and a final ``?`` makes the slot optional.
-``<n>``, ``<letter>``, ``<year>`` and ``<date>`` stand for any such word. Letter case and hyphens do not count.
-The longest phrase wins.
+``<n>``, ``<letter>``, ``<year>`` and ``<date>`` stand for any such word.
+Letter case and hyphens do not count. The longest phrase wins.
 """
 
 import re

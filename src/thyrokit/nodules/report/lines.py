@@ -22,8 +22,8 @@ _NEW_NODULE = re.compile(
 )
 _CONTINUES = re.compile(r"(?:x|by|cm|mm|and|or|than|with|is)\b", re.IGNORECASE)
 _DANGLES = re.compile(
-    r"(?:^| )(?:an|the|and|or|of|in|with|without|x|by|is|are|to|than|at|on|not|which|from|has|measur(?:ing|es)"
-    r"|previously|very|markedly|(?-i:a))$|\([^()]*$|\bti-?rads$",
+    r"(?:^| )(?:an|the|and|or|of|in|with|without|x|by|is|are|to|than|at|on|not|which|from|has"
+    r"|measur(?:ing|es)|previously|very|markedly|(?-i:a))$|\([^()]*$|\bti-?rads$",
     re.IGNORECASE,
 )
 _NARROWEST_PAGE, _WIDEST_PAGE = 45, 130  # characters

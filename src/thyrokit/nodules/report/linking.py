@@ -6,6 +6,7 @@ from thyrokit.errors import InputError
 from thyrokit.nodules.report.clause import Clause
 from thyrokit.nodules.report.clauses import clauses
 from thyrokit.nodules.report.drafts import Draft, Group
+from thyrokit.nodules.report.patient import is_worry
 from thyrokit.nodules.report.referents import Thread, find, left_to_summarise
 from thyrokit.nodules.report.relevance import is_background, is_gone, is_mere_area, lobe_size, renames_it
 from thyrokit.nodules.report.sections import Sentence
@@ -29,7 +30,7 @@ class Linker:
         self.lobe: Token | None = None  # the side under discussion
         self.lobes_measured = 0  # in a row: such a list sets no side for what follows it
         self.spoke_of_foci = False  # so that "they" may mean those
-        self.off_thyroid = False  # the last thing described was a lymph node or the like
+        self.off_thyroid = ""  # "node" or "elsewhere", while one of those is being described
 
     def read(self, sentence: Sentence) -> list[Clause]:
         """Take in one sentence, and return its clauses unless it is background."""
@@ -40,9 +41,12 @@ class Linker:
             and len(sentence.tokens) < 8
             and not sentence.opens_paragraph
         )
+        in_block |= bool(sentence.tokens) and not (
+            was_summing_up or thread.summing_up
+        )  # "Description: solid"
         in_block &= bool(thread.it and thread.it.heading)  # "Assessment: TR4"
         if sentence.opens_section and sentence.section not in ("advice", "history") and not in_block:
-            thread.current, thread.group, self.off_thyroid = [], None, False
+            thread.current, thread.group, self.off_thyroid = [], None, ""
             self.lobe = self.lobe if not (was_summing_up or thread.summing_up) else None
         if sentence.item and thread.summing_up:
             thread.current = []
@@ -100,7 +104,8 @@ class Linker:
         dismissed = clause.has("normal", "absent", "no") and not clause.sizes()
         if (opens or clause.about == "gland" or clause.sizes()) and not (is_field and dismissed):
             thread.current = []
-        self.off_thyroid = outside and not (dismissed and (is_field or clause.has("no", "absent")))
+        closed = dismissed and (is_field or clause.has("no", "absent"))
+        self.off_thyroid = clause.about if outside and not closed else ""
         if self.off_thyroid:
             thread.group = None
 
@@ -108,7 +113,7 @@ class Linker:
         sides = clause.stated("side")
         self.lobe = sides[0] if len({side.value for side in sides}) == 1 else None
         self.lobes_measured = self.lobes_measured + 1 if clause.sizes() else 0
-        self.thread.current, self.off_thyroid = [], False
+        self.thread.current, self.off_thyroid = [], ""
         if self.thread.group and (self.thread.group.members or clause.sizes()):
             self.thread.group = None
 
@@ -154,7 +159,7 @@ class Linker:
         ):
             thread.current = [] if clause.named("a") or clause.sizes() else thread.current
             return
-        self.off_thyroid = False
+        self.off_thyroid = ""
         if mention.label and mention.label.name:
             mention.add([replace(mention.label, kind="finding", name="side", value=mention.label.name)])
         self._note_side(clause)
@@ -241,8 +246,9 @@ class Linker:
     def _read_group(self, clause: Clause, mention: Draft) -> None:
         thread, count = self.thread, clause.named("count")
         if self.off_thyroid and not (clause.named("nodules") or clause.has("lobe")):
+            clause.about = self.off_thyroid if any(map(is_worry, clause.tokens)) else clause.about
             return
-        self.off_thyroid = False
+        self.off_thyroid = ""
         shared = [token for token in mention.statements() if _holds_for_each(token, mention)]
         refers_back = clause.pick in ("all", "none") or (
             clause.named("the") and not clause.pick and thread.drafts
@@ -269,7 +275,7 @@ class Linker:
             self._read_group_size(clause, mention)
 
     def _read_group_size(self, clause: Clause, mention: Draft) -> None:
-        """ "Several nodules of up to 18 mm" gives the largest one's size. Small, plain ones are background."""
+        """ "Several nodules of up to 18 mm" sizes the largest. Small, plain ones are background."""
         group = self.thread.group
         if not group or not mention.largest or (self.thread.summing_up and self.thread.drafts):
             return
@@ -297,6 +303,10 @@ class Linker:
         if thread.summing_up and len(members) != count:
             members = []
         thread.current = members[-count:] if count else members
+        for name in LOOKS if clause.has("respectively") else ():
+            if len(clause.stated(name)) == len(thread.current):
+                for draft, token in zip(thread.current, clause.stated(name), strict=True):
+                    draft.add([token])
         for draft in thread.current:
             draft.add(
                 t for t in shared if t.name not in ("side", "pole", "level") or not draft.values(t.name)
@@ -305,6 +315,9 @@ class Linker:
     def _read_unnamed(self, clause: Clause, mention: Draft) -> None:
         thread = self.thread
         if self.off_thyroid and not is_about_thyroid(clause):
+            clause.about = (
+                self.off_thyroid if any(map(is_worry, clause.tokens)) else ""
+            )  # "It is suspicious."
             return
         match topic(thread, clause, mention):
             case "same":

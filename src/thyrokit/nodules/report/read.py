@@ -1,8 +1,13 @@
 """Find each nodule and its findings in the text of an ultrasound report.
 
-The stages, one module each: layout (with tables, sizes and tokens) gives sentences of tokens; senses and
-scope mark them; clauses divides them by subject; linking hands each clause's statements to a nodule;
-settle reduces those to findings.
+The stages, in order:
+
+1. lines, tables, layout, sections: the text becomes sentences, each in a section of the report.
+2. tokens, sizes, lexicon: words become tokens, with the meanings listed in data/.
+3. senses, scope, earlier: tokens are marked as a part's, denied, doubted or of an earlier study.
+4. subjects, clauses, statements: a sentence is divided by what it is about.
+5. relevance, unnamed, referents, linking: each clause's statements go to a draft of one nodule.
+6. settle, patient: a draft becomes findings, or reasons for leaving them blank.
 """
 
 from thyrokit.errors import InputError
@@ -10,7 +15,7 @@ from thyrokit.nodules.report.earlier import mark_earlier, mark_limits
 from thyrokit.nodules.report.layout import sentences
 from thyrokit.nodules.report.linking import Linker
 from thyrokit.nodules.report.nodule import ReportedNodule
-from thyrokit.nodules.report.patient import history, suspicious_nodes
+from thyrokit.nodules.report.patient import describe_patient, read_anywhere
 from thyrokit.nodules.report.scope import mark_scopes
 from thyrokit.nodules.report.senses import settle_senses
 from thyrokit.nodules.report.settle import settle
@@ -30,6 +35,20 @@ def read_report(text: str) -> list[ReportedNodule]:
     >>> nodule.findings
     {'side': 'left', 'size_mm': (12.0, 9.0), 'composition': 'solid', 'foci': ['none']}
     """
+    patient, nodules = _read(text)
+    for nodule in nodules:
+        nodule.findings |= patient.findings
+        nodule.evidence |= {name: list(spans) for name, spans in patient.evidence.items()}
+        nodule.problems += patient.problems
+    return nodules
+
+
+def read_patient(text: str) -> ReportedNodule:
+    """What a report says of the patient and the lymph nodes, which matters even if it has no nodule."""
+    return _read(text)[0]
+
+
+def _read(text: str) -> tuple[ReportedNodule, list[ReportedNodule]]:
     if len(text) > MOST_CHARACTERS:
         raise InputError(
             f"The report has {len(text):,} characters, and the limit is {MOST_CHARACTERS:,}. "
@@ -38,18 +57,10 @@ def read_report(text: str) -> list[ReportedNodule]:
     found = sentences(text)
     linker, clauses = Linker(), []
     for sentence in found:
-        settle_senses(sentence.tokens)
-        mark_scopes(sentence.tokens)
-        mark_earlier(sentence.tokens)
-        mark_limits(sentence.tokens)
+        for mark in (settle_senses, mark_scopes, mark_earlier, mark_limits):
+            mark(sentence.tokens)
         clauses += linker.read(sentence)
-    kept = [settle(draft, text) for draft in linker.nodules()]
-    answers = {name: history(found, name) for name in ("tsh_low", "high_risk_history")}
-    answers["suspicious_nodes"] = suspicious_nodes(clauses)
-    if len(kept) == 1:
-        answers["pet_avid"] = history(found, "pet_avid")
-    for nodule in kept:
-        for name, answer in answers.items():
-            if answer and name not in nodule.findings:
-                nodule.findings[name], nodule.evidence[name] = answer[0], list(answer[1])
-    return kept
+    nodules = [settle(draft, text) for draft in linker.nodules()]
+    if len(nodules) == 1:  # uptake named in the history can only be this nodule's
+        read_anywhere(found, "pet_avid", nodules[0])
+    return describe_patient(text, found, clauses), nodules

@@ -54,9 +54,9 @@ def _settle_cue(tokens: list[Token], place: int) -> None:
     token, after = tokens[place], token_at(tokens, place + 1)
     if token.text == "none" and place == 0 and len(tokens) > 2 and after.kind in ("is", "with", "word"):
         token.kind, token.name = "pick", "none"
-    elif token.text == "neither" and any(later.text == "nor" for later in tokens[place : place + _REACH]):
-        if after.kind not in ("is", "with", "of", "nodule"):
-            token.kind, token.name = "not", ""
+    paired = token.text == "neither" and any(later.text == "nor" for later in tokens[place : place + _REACH])
+    if paired and after.kind not in ("is", "with", "of", "nodule"):
+        token.kind, token.name = "not", ""
 
 
 def _drop_unticked(tokens: list[Token]) -> None:

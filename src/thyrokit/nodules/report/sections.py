@@ -70,9 +70,7 @@ def end_open_sections(found: list[Sentence]) -> None:
             rest = next(
                 (at for at, s in enumerate(body) if at and s.opens_line and _describes_gland(s)), len(body)
             )
-        elif numbers and (
-            new := [at for at, s in enumerate(body) if at and _number(s) not in (None, *numbers)]
-        ):
+        elif new := [at for at, s in enumerate(body) if at and _opens_block(s, numbers)]:
             rest, outer = new[0], "findings"  # it was a remark inside one nodule's block of a template
         elif section in ("advice", "legend") and outer == "findings":
             rest = next((at for at, s in enumerate(body) if at and s.opens_line and _resumes(s)), len(body))
@@ -117,6 +115,11 @@ def _number(sentence: Sentence) -> int | None:
     """The number of the nodule that heads this line."""
     labels = [token.value for token in sentence.tokens[:3] if token.kind == "label"]
     return labels[0] if labels and sentence.opens_line else None
+
+
+def _opens_block(sentence: Sentence, numbers: set[int]) -> bool:
+    located = sentence.opens_line and sentence.tokens[0].text in ("location", "site")
+    return located or (bool(numbers) and _number(sentence) not in (None, *numbers))
 
 
 def _resumes(sentence: Sentence) -> bool:

@@ -140,7 +140,11 @@ def _settle_qualifier(tokens: list[Token], place: int) -> None:
     noun = after if after and after.name in token.senses else _noun_before(tokens, place)
     if after and after is not noun and after is tokens[place + 1] and after.kind == "aspect":
         noun = None
-    if noun is None and token.kind == "standalone" and kind_at(tokens, place + 1) in ("", ",", "(", ")"):
+    if (
+        noun is None
+        and token.kind == "standalone"
+        and kind_at(tokens, place + 1) in ("", ",", "(", ")", "and")
+    ):
         [(token.name, token.value)] = token.senses.items()
         token.kind = "finding"
         return
@@ -242,9 +246,9 @@ def _settle_detail(tokens: list[Token], place: int) -> None:
     if noun.name == "halo":
         for word in _said_of(tokens, place, "echogenicity", "margin"):
             word.kind = "detail"
-    if kind_at(tokens, place + 1) == ":" and noun.name != "part":
+    if (kind_at(tokens, place + 1) == ":" and noun.name != "part") or noun.text == "calcified":
         return
-    words = []
+    words: list[Token] = []
     lead = tokens[max(place - 5, 0) : place]
     listed = (
         noun.name != "foci" and any(t.kind == "a" for t in lead) and not any(t.kind in HEADS for t in lead)

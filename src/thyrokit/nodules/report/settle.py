@@ -1,6 +1,5 @@
 """Reduce all that was said of a nodule to one value for each finding, or to a reason for leaving it blank."""
 
-from dataclasses import replace
 from typing import Any
 
 from thyrokit.nodules.report.drafts import Draft
@@ -10,9 +9,10 @@ from thyrokit.nodules.report.tokens import Token
 _YES_NO = ("pet_avid", "eccentric_solid_part", "rim_extrusion", "beside_trachea_or_nerve", "multifocal")
 _FOCI = ("comet_tail", "macrocalcification", "rim_calcification", "punctate")
 # Values that one nodule can have together. The first of each row is the one that counts.
-_COMPATIBLE = {
+_COMPATIBLE: dict[str, tuple[tuple[str, ...], ...]] = {
     "composition": (
-        ("spongiform", "mixed"), ("spongiform", "cystic"), ("almost_solid", "mixed"), ("almost_solid", "solid"),
+        ("spongiform", "mixed", "cystic"),
+        ("almost_solid", "mixed", "solid"),
         ("mixed", "cystic"),
     ),
     "echogenicity": (("very_hypoechoic", "hypoechoic"),),
@@ -20,9 +20,10 @@ _COMPATIBLE = {
         ("extrathyroidal_extension", "irregular", "lobulated", "ill_defined", "smooth"),
         ("irregular", "lobulated", "ill_defined"),
         ("lobulated", "ill_defined"),
+        ("lobulated", "smooth"),
     ),
     "vascularity": (("intrinsic", "perinodular"),),
-}  # fmt: skip
+}
 
 
 class _Settler:
@@ -80,8 +81,6 @@ class _Settler:
         values = {token.value for token in said}
         if len(values) > 1:
             rows = [row for row in _COMPATIBLE.get(name, ()) if row[0] in values and values <= set(row)]
-            if name == "margin" and values == {"smooth", "lobulated"}:
-                rows = [("lobulated",)]
             if not rows or len(values) > 3:
                 self.blank(name, f"the report says {self.quote(said)}")
                 return
@@ -159,11 +158,11 @@ class _Settler:
             self.blank("foci", "the report lists every choice")
         elif present:
             self.give("foci", [value for value in _FOCI if any(t.value == value for t in present)], present)
-        elif none:
+        elif none and not any(token.rank >= none[0].rank for token in untyped):
             self.give("foci", ["none"], none)
         elif {token.value for token in denials} >= set(_FOCI[1:]):
             self.give("foci", ["none"], denials)
-        elif untyped and not denials:
+        elif untyped:
             self.blank("foci", f"the report does not say which kind of {self.quote(untyped[:1])}")
 
     def size(self, name: str) -> None:
@@ -256,7 +255,7 @@ def settle(draft: Draft, text: str) -> ReportedNodule:
     settler = _Settler(draft, text)
     sides = settler.affirmed("side")
     # Later sides are landmarks: "in the right lobe, displacing the trachea to the left".
-    settler.one_value("side", [replace(token) for token in sides if token.value == sides[0].value])
+    settler.one_value("side", [token for token in sides if token.value == sides[0].value])
     settler.size("size_mm")
     settler.size("earlier_size_mm")
     settler.composition()

@@ -19,7 +19,7 @@ class Size(NamedTuple):
         return tuple(float(number * (unit or 0)) for number, unit in pairs)
 
     def repeats(self, fuller: "Size") -> bool:
-        """Whether each diameter is one of the other's, to the precision written: "2 cm" repeats 19 x 12 mm."""
+        """Whether each diameter is one of the other's, once rounded: "2 cm" repeats 19 x 12 mm."""
         if not self.mm or not fuller.mm:
             return False
         for number, unit, mm in zip(self.numbers, self.units, self.mm, strict=True):
@@ -129,7 +129,7 @@ def _number(words: list[Token], place: int) -> tuple[Decimal | None, int]:
 
 
 def complete_sizes(tokens: list[Token]) -> None:
-    """Give numbers the unit that stands apart from them: "Size (cm): 1.2", "8 and 12 mm", "from 19 to 27 mm"."""
+    """Give numbers the unit that stands apart from them: "Size (cm): 1.2", "from 19 to 27 mm"."""
     for place in reversed(range(len(tokens) - 2)):
         token, link, later = tokens[place : place + 3]
         counted = kind_at(tokens, place - 1) in ("level", "label") and token.kind != "size"

@@ -117,9 +117,9 @@ def _finding(tokens: list[Token], place: int) -> list[Token]:
         if token.value in _OPPOSITE:
             return [replace(token, value=_OPPOSITE[token.value], denied=False)]
         return [token] if token.name in LOOKS else []
-    if token.name == "echogenicity" and kind_at(tokens, place + 1) in ("to", "at", "compared"):
-        if any(t.text.startswith(("muscle", "strap")) for t in tokens[place + 2 : place + 6]):
-            return []  # as dark as muscle, which the lexicon does not name
+    compared = token.name == "echogenicity" and kind_at(tokens, place + 1) in ("to", "at", "compared")
+    if compared and any(t.text.startswith(("muscle", "strap")) for t in tokens[place + 2 : place + 6]):
+        return []  # as dark as muscle, which the lexicon does not name
     if token.value == "punctate" and "calc" not in token.text:
         following = tokens[place + 1 : place + 6]
         kinds = [t.kind for t in following]
@@ -136,7 +136,8 @@ def _aspect(token: Token, following: list[Token]) -> list[Token]:
         return [token] if token.value in ("solid", "cystic") and not token.denied else []
     if token.value is None and token.denied and token.name in _NONE_AT_ALL:
         return [replace(token, kind="finding", value=_NONE_AT_ALL[token.name], denied=False)]
-    if token.name == "foci" and token.value != "described" and not token.denied:
+    only_a_field = kind_at(following, 0) == ":" and kind_at(following, 1) != "yes"
+    if token.name == "foci" and token.value != "described" and not token.denied and not only_a_field:
         shadow = next((t for t in following if t.kind not in ("with", "word")), NOTHING)
         if token.text.startswith("calcification") and shadow.text.startswith("shadow") and not shadow.denied:
             return [replace(token, kind="finding", value="macrocalcification", end=shadow.end)]

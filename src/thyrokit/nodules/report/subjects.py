@@ -49,6 +49,11 @@ def _picks_several(tokens: list[Token], place: int) -> str | None:
 def _picks_one(tokens: list[Token], place: int) -> str | None:
     """ "The larger", "another", "a solid one", but not "the largest diameter"."""
     before, after = kind_at(tokens, place - 1), token_at(tokens, place + 1)
+    after = (
+        token_at(tokens, place + 2)
+        if after.name == "side" and kind_at(tokens, place + 2) == "lobe"
+        else after
+    )
     if after.kind == "count" or tokens[place].text == "others":  # "the other two"
         return "group"
     alone = tokens[place].text in ("one", "another", "largest", "biggest") and before not in (
@@ -69,6 +74,9 @@ def _names_gland(tokens: list[Token], place: int) -> bool:
         )
         opens = place > 1 and tokens[place - len(lead)].kind == "of" and place - len(lead) <= 2
         opens &= kind_at(tokens, place - len(lead) - 1) == "aspect"  # "The texture of the gland is ..."
+        opens |= kind_at(tokens, place + 1) == "with" and any(
+            t.kind == "a" for t in tokens[max(place - 4, 0) : place]
+        )
         return (opens or not governed) and not _noun_follows(tokens, place)
     if token.kind == "lobe" and verb:  # "..., and the left lobe is normal"
         kinds = [t.kind for t in _lead(tokens, place)]
@@ -136,7 +144,7 @@ def role(current: Clause, about: str, subject: list[Token], before: Token, after
         return _role_outside(current, about, subject, before, explains)
     if about in ("gland", "absent"):
         describing = current.about in ("nodule", "group") or kind_at(current.tokens, 0) == "it"
-        mid_phrase = about == "gland" and before.kind not in SEPARATORS
+        mid_phrase = about == "gland" and before.kind not in SEPARATORS and "a" not in kinds
         return "part" if (explains and current.about) or (describing and mid_phrase) else "new"
     if current.about in _OUTSIDE:
         return "new" if before.kind in SEPARATORS and kinds & {"a", "the", "label"} else "part"

@@ -78,7 +78,9 @@ def _is_header(cells: list[Cell], text: str) -> bool:
     if any(len(cell) > 8 or any(word.kind == "number" for word in cell) for cell in cells):
         return False
     tokens = [token for cell in cells for token in name_terms(_copy(cell), text)]
-    named = sum(token.kind in ("aspect", "field") or token.text in ("tirads", "rads") for token in tokens)
+    named = sum(
+        token.kind in ("aspect", "field", "earlier") or token.text in ("tirads", "rads") for token in tokens
+    )
     return named >= 2 and any(token.kind == "field" for token in tokens) | (named > 2)
 
 
