@@ -24,7 +24,7 @@ from benchmarks.harness import Timing, side_by_side
 from thyrokit import learn
 
 TRAIN_ROWS, TEST_ROWS = 3772, 3428
-REPEATS, WARM_UP_SECONDS = 6, 1.5
+REPEATS, WARM_UP_SECONDS = 5, 1.0
 WEKA = {
     "bayes-net": (learn.BayesNetClassifier(), "weka.classifiers.bayes.BayesNet", "-D"),
     "naive-bayes": (learn.NaiveBayesClassifier(), "weka.classifiers.bayes.NaiveBayes", ""),
