@@ -211,6 +211,14 @@ def test_a_stated_level_is_checked_against_what_the_findings_allow(cells, suppor
     assert len(record["problems"]) == (supported is False)
 
 
+def test_a_reports_child_and_lymph_node_are_not_lost():
+    child = one({"report": f"14-year-old girl. {REPORT}"})
+    assert (child["advice"], child["risk"], child["advice_basis"]) == (None, None, "child")
+    node = one({"report": "No thyroid nodules. Suspicious right level III lymph node."})
+    assert (node["status"], node["risk"], node["paragraph"]) == ("no_results", None, None)
+    assert "lymph node" in node["alerts"][0]
+
+
 def test_a_table_of_reports():
     rows = [
         {"id": "a", "report": REPORT, "ward": "x"},

@@ -9,14 +9,13 @@ from thyrokit.nodules.coded import Coded
 from thyrokit.nodules.findings import FINDINGS, FLAGS, VALUES, listed
 from thyrokit.nodules.reading import Nodules, Stated
 from thyrokit.nodules.report.nodule import ReportedNodule
-from thyrokit.nodules.report.read import read_report
+from thyrokit.nodules.report.read import read_patient, read_report
 from thyrokit.nodules.sizes import possible_size
 
 _OF_PATIENT = ("suspicious_nodes", "tsh_low", "high_risk_history", "multifocal")
 _OF_NODULE = (
     "size_mm", "earlier_size_mm", "side", "bethesda", *FINDINGS, *(f for f in FLAGS if f not in _OF_PATIENT)
 )  # fmt: skip
-_NO_NODULE = "No nodule was found in the report, so nothing in it was assessed."
 _READ = (*_OF_NODULE, *_OF_PATIENT, "age", "sex")
 
 
@@ -48,7 +47,13 @@ def with_reports(nodules: Nodules) -> Nodules:
 
 def _read(text: str | None) -> list[ReportedNodule] | InputError | None:
     try:
-        return None if text is None else read_report(text)
+        if text is None:
+            return None
+        if found := read_report(text):
+            return found
+        patient = read_patient(text)  # a suspicious node needs its alert, nodule or no nodule
+        patient.problems.append("No nodule was found in the report.")
+        return [patient]
     except InputError as error:
         return error
 
@@ -60,8 +65,6 @@ def _changes(
         return [{}]
     if isinstance(found, InputError):
         return [{"errors": (*nodules["errors"][row], str(found))}]
-    if not found:
-        return [{"warnings": (*nodules["warnings"][row], _NO_NODULE)}]
     typed = [name for name in _OF_NODULE if nodules[name][row] not in (None, False)]
     if typed and len(found) > 1:
         error = (

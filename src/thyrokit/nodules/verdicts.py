@@ -11,7 +11,11 @@ from thyrokit.nodules.plan import ALERT_COLUMNS, Plan, is_child, plan, raised
 from thyrokit.nodules.reading import Nodules
 from thyrokit.nodules.sizes import growth
 
-_DESCRIBING = ("size_mm", *FINDINGS, "bethesda", "suspicious_nodes", "pet_avid")
+_DESCRIBING = (
+    "size_mm",
+    *FINDINGS,
+    "bethesda",
+)  # with none of these there is no nodule, though alerts still show
 
 Needs = tuple[tuple[str, ...], ...]
 
