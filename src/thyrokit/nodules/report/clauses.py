@@ -77,7 +77,8 @@ def _cut(current: Clause, subject: list[Token]) -> int:
             (leads_in or not determined) and repeats(tokens[:at], opening)
         ):
             return at
-    if breaks and not any(t.kind == "size" or t.states(*LOOKS) for t in tokens[breaks[-1] :]):
+    governed = kind_at(tokens, len(tokens) - 1) == "at" and subject[0].kind == "the"
+    if breaks and (governed or not any(t.kind == "size" or t.states(*LOOKS) for t in tokens[breaks[-1] :])):
         return breaks[-1]
     return len(tokens)
 

@@ -69,7 +69,9 @@ def find(thread: Thread, clause: Clause, mention: Draft) -> Draft | None:
         contrary = any(draft.differs_in(name, mention) for name in ("side", "pole", *LOOKS[:2]))
         if draft.known and not draft.sized and not contrary and draft not in thread.just_added:
             return draft
-        placed = bool(mention.values("side")) and not (listed and draft in thread.current)
+        placed = bool(mention.values("side") or clause.has("advice")) and not (
+            listed and draft in thread.current
+        )
         if placed and not contrary and draft not in thread.just_added and draft.same_size(mention):
             return draft
     it = thread.it

@@ -28,6 +28,8 @@ def _is_guideline(sentence: Sentence) -> bool:
     tokens = sentence.tokens
     kinds = {token.kind for token in tokens}
     levels = {token.value for token in tokens if token.kind == "level" and not token.earlier}
+    if any(token.text == "would" for token in tokens) and not kinds & {"size", "label", "it"}:
+        return not any(token.states("side") for token in tokens) and kind_at(tokens, 0) == "a"
     if "label" in kinds or any(token.kind == "size" and len(token.value.numbers) > 1 for token in tokens):
         return False
     if (
@@ -85,8 +87,14 @@ def is_mere_area(clause: Clause, sentence: Sentence) -> bool:
 
 
 def lobe_size(clause: Clause) -> Token | None:
-    """The first size of "Right lobe 48 x 15 mm, 8 mm cyst"."""
+    """The 48 mm of "Right lobe 48 mm, 8 mm cyst" and of "The right lobe has a cyst and measures 48 mm"."""
     tokens = clause.tokens
+    if [token.kind for token in tokens[:4]] == ["the", "finding", "lobe", "with"]:
+        verb = next(
+            (at for at, t in enumerate(tokens) if t.kind in ("is", "was", "it") and t.text != "measuring"), 0
+        )
+        if kind_at(tokens, verb - 1) == "and" and kind_at(tokens, verb + 1) == "size":
+            return tokens[verb + 1]
     place = next((at for at, token in enumerate(tokens[:8]) if token.kind == "size"), 0)
     lead = tokens[:place]
     if not any(token.states("side") for token in lead):

@@ -57,8 +57,14 @@ def _settle_places(tokens: list[Token]) -> None:
             token.name == "side" and len(token.text) == 1 and "x" in (before.text, after.text)
         ):
             token.kind, token.name = "word", ""
-        elif token.text == "foci" and before.value in ("cystic", "anechoic", "hypoechoic"):
-            token.name = "part"
+        elif token.text in ("foci", "tissue") and before.value in (
+            "cystic",
+            "anechoic",
+            "hypoechoic",
+            "solid",
+        ):
+            is_part = (token.text == "tissue") == (before.value == "solid")  # "cystic foci", "solid tissue"
+            token.kind, token.name = ("aspect", "part") if is_part else (token.kind, token.name)
         elif token.kind == "count" and token.text.isdecimal():
             following = [t.kind for t in tokens[place + 1 : place + _REACH]]
             if before.kind == ":" or after.kind == "points" or not {"nodules", "cysts"} & set(following):
@@ -206,6 +212,9 @@ def _settle_undetermined(tokens: list[Token], place: int) -> None:
 def _inside(tokens: list[Token], place: int) -> bool:
     """Whether an "area" or "focus" lies in a nodule: "with a central cystic area"."""
     kinds = [token.kind for token in tokens[max(place - 3 * _REACH, 0) : place]]
+    central = any(t.text in ("central", "internal") for t in tokens[max(place - 3, 0) : place])
+    if central or [t.text for t in tokens[place + 1 : place + 3]] in (["within", "it"], ["inside", "it"]):
+        return True
     if "with" not in kinds:
         return False
     return bool((HEADS | {"it", "label"}) & set(kinds[: len(kinds) - kinds[::-1].index("with")]))
@@ -224,7 +233,7 @@ def _is_inner_cyst(tokens: list[Token], place: int) -> bool:
         return False
     holds = lead[link].text.startswith("contain") or lead[link - 1].text in ("composed", "consists", "up")
     inner = any(token.text in ("central", "internal", "intranodular") for token in own)
-    return ((holds or inner) and lead[0].kind != "it") or inner
+    return inner or (holds and lead[0].kind != "it")  # "it contains a cyst" may speak of a lobe
 
 
 def _is_mural(tokens: list[Token], place: int) -> bool:

@@ -103,7 +103,7 @@ class _Settler:
             self.give(name, value, said)
 
     def composition(self) -> None:
-        """A solid nodule with a cystic part is mixed, as is a cyst with a solid part."""
+        """A cyst with a solid part is mixed. A solid nodule with a cystic part may still count as solid."""
         said, parts = (
             self.affirmed("composition"),
             [t for t in self.draft.said.get("part", []) if not t.hedged],
@@ -115,7 +115,7 @@ class _Settler:
             if values <= {"solid", "cystic"} and p.value not in values and (values or p.value == "cystic")
         ]
         other = [] if any(token.text.startswith(("almost", "nearly")) for token in said) else other
-        if other and any(part.unsure for part in other) and values != {"cystic"}:
+        if other and values != {"cystic"} and (values or any(part.unsure for part in other)):
             self.blank("composition", f"{self.quote(said + other)} may be solid or mixed")
         elif other:
             self.give("composition", "mixed", said + other)

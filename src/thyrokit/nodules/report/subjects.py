@@ -192,6 +192,8 @@ def _role_after_nodule(
     unnamed = not current.named(*HEADS)  # so far only "the largest" or "#2"
     if before.kind == "of" and unnamed:
         return "same"
+    if before.kind == "at" and "the" in kinds and _mirrors(current):
+        return "new"
     if before.kind in ("at", "of", "to", "compared") and (about == "group" or kinds & {"the", "known"}):
         return "aside"
     if about == "group":
@@ -203,6 +205,19 @@ def _role_after_nodule(
         return "new"
     second = "a" in kinds and current.sizes() and not copula and subject[-1].kind != "cyst"
     return "new" if second else "same"
+
+
+def _mirrors(current: Clause) -> bool:
+    """ "Microcalcification in the former and coarse calcification in ..." goes on to another nodule."""
+    tokens = current.tokens
+    start = (
+        next((at for at, token in enumerate(tokens) if token is current.subject[0]), 0)
+        if current.subject
+        else 0
+    )
+    return kind_at(tokens, start - 1) == "at" and any(
+        token.kind in ("and", "but") for token in tokens[start:]
+    )
 
 
 def _opens_with_place(tokens: list[Token]) -> bool:
