@@ -1,0 +1,78 @@
+"""`thyrokit compare`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from thyrokit.cli import common
+from thyrokit.cli import workbench_options as shared
+from thyrokit.cli.steps import step_progress
+
+
+def command(
+    file: shared.TableArgument,
+    target: shared.Target = None,
+    models: Annotated[
+        str | None,
+        typer.Option(
+            metavar="A,B",
+            help="From auto, rprop, logistic, neuro-fuzzy, bayes-net, naive-bayes, svm, knn and random-forest "
+            "(the default is all), and boosted-NAME.",
+        ),
+    ] = None,
+    test: shared.Test = None,
+    folds: Annotated[
+        int | None, typer.Option(metavar="N", help="Folds of cross-validation; 5 unless given.")
+    ] = None,
+    group: shared.Group = None,
+    time: shared.Time = None,
+    ignore: shared.Ignore = None,
+    keep: shared.Keep = None,
+    text: shared.Text = None,
+    select: shared.Select = None,
+    features: shared.Features = None,
+    costs: shared.CostFile = None,
+    seed: shared.Seed = 0,
+    jobs: shared.Jobs = None,
+    sheet: common.SheetOption = None,
+    date_order: common.DateOrderOption = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Also write report.html, with plots, and its data here."),
+    ] = None,
+    format: Annotated[str | None, typer.Option("--format", metavar="FORMAT", help="text or json.")] = None,
+    output: common.OutputOption = None,
+) -> None:
+    """Score models on a labelled table, on rows that they did not learn from."""
+    from thyrokit.evaluation.report import make_folder, write_report
+    from thyrokit.evaluation.text import as_text
+    from thyrokit.workbench.compare import compare
+    from thyrokit.workbench.reports import comparison_sections
+
+    format = common.choose_format(format, output, ("text", "json"))
+    shared.check_output(output, [file, test, costs])
+    if out:
+        make_folder(out)
+    with step_progress("compare") as progress:
+        comparison = compare(
+            file, target, models, test=test, folds=folds, group=group, time=time, ignore=ignore or (),
+            keep=keep or (), text=text or (), select=select, features=features, costs=costs, seed=seed,
+            jobs=jobs, sheet=sheet, date_order=date_order, progress=progress,
+        )  # fmt: skip
+    failures = [f"Error: {result.name}: {result.failure}" for result in comparison.models if result.failure]
+    common.tell(*comparison.data.notes, *failures)
+    if not comparison.ranked:
+        raise typer.Exit(2)
+    if format == "json":
+        common.write_text(json.dumps(comparison.as_dict(), indent=2), output)
+    else:
+        common.write_text(as_text(comparison_sections(comparison)), output)
+    if out:
+        sections = comparison_sections(comparison, pictures=True)
+        common.tell(
+            f"Wrote {write_report(out, 'Comparison of models', sections, result=comparison.as_dict())}"
+        )
+    if failures:
+        raise typer.Exit(1)

@@ -1,0 +1,153 @@
+"""A tuned, calibrated stack of gradient-boosted trees and the papers' methods."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import minimize
+from sklearn.utils import check_random_state
+
+from thyrokit.errors import InputError
+from thyrokit.learn.base import Classifier, Nominal, Seed, one_thread
+from thyrokit.learn.bayes_net import BayesNetClassifier
+from thyrokit.learn.gradient_boosting import Booster, Settings
+from thyrokit.learn.inputs import TrainingSet, read_training_set
+from thyrokit.learn.linear import LogisticClassifier
+from thyrokit.learn.naive_bayes import NaiveBayesClassifier
+from thyrokit.learn.network import RpropClassifier
+from thyrokit.learn.validation import folds
+from thyrokit.models.predictors import Predictor
+from thyrokit.models.predictors.stack import Stack, evidence
+from thyrokit.models.probability import softmax
+
+BOOSTERS = {
+    "boosted trees": Settings(),
+    "cautious boosted trees": Settings(columns=0.25, ridge=1, least_leaf=2),
+    "randomly cut boosted trees": Settings(columns=1.0, ridge=0.3, least_leaf=0.3, splitter="random"),
+}
+METHODS: dict[str, Callable[..., Classifier]] = {
+    "logistic": partial(LogisticClassifier, scaling="asinh"),
+    "rprop": partial(RpropClassifier, max_iter=150),
+    "naive-bayes": NaiveBayesClassifier,
+    "bayes-net": BayesNetClassifier,
+}
+TREES_SHARE = 0.6  # of the weight, before any held-out row is seen
+PULL = 10  # towards those weights, which a few hundred rows could not estimate freely
+LEAST_WEIGHT = 0.03
+FEW_ROWS, MANY_ROWS = 2_000, 30_000  # up to the first, five folds; then three; past the second, one of five
+
+Splits = list[tuple[np.ndarray, np.ndarray]]
+
+
+class AutoClassifier(Classifier):
+    """Seven fixed candidates, scored in folds of the training rows and pooled for the least log loss.
+
+    The folds set each booster's number of trees and each candidate's weight; the sum of the weights is the
+    calibration. The candidates that earn a weight are then fitted to all rows.
+
+    Parameters
+    ----------
+    nominal : list of column names or positions, default=None
+        Numeric columns that hold codes. Text and categorical columns are nominal anyway.
+    random_state : int, RandomState or None, default=None
+        Neither the clock nor the number of cores affects the result.
+
+    Attributes
+    ----------
+    weights_ : dict of str to float
+        The candidates that were kept.
+    summary_ : str
+        The same in words.
+
+    Examples
+    --------
+    >>> X, y = [[x] for x in range(40)], ["low"] * 30 + ["high"] * 10
+    >>> AutoClassifier(random_state=0).fit(X, y).predict([[5], [38]]).tolist()
+    ['low', 'high']
+    """
+
+    def __init__(self, *, nominal: Nominal = None, random_state: Seed = None) -> None:
+        self.nominal = nominal
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn from the rows of `X`. Rows with the same value in `groups` stay in one inner fold."""
+        data, weights = read_training_set(self, X, y, sample_weight)
+        if groups is not None:
+            if np.shape(groups) != (len(y),):
+                raise InputError(f"groups has shape {np.shape(groups)}. Give one for each of {len(y)} rows.")
+            groups = (
+                np.asarray(groups)
+                if sample_weight is None
+                else np.asarray(groups)[np.greater(sample_weight, 0)]
+            )
+        with one_thread():
+            self.predictor_ = self._learn(data, weights, groups)
+        return self
+
+    def _learn(self, data: TrainingSet, weights: np.ndarray, groups: np.ndarray | None = None) -> Stack:
+        seed = int(check_random_state(self.random_state).randint(2**30))
+        weights = weights / weights.mean()
+        splits = _splits(data, groups, seed)
+        booster = Booster(data, weights)
+        held_out, refits = [], {}
+        for name, settings in BOOSTERS.items():
+            rounds, probabilities = booster.validate(settings, splits, seed)
+            held_out.append(probabilities)
+            refits[name] = partial(
+                booster.fit, settings, round(1.15 * rounds), seed
+            )  # more rows bear more trees
+        for name, method in METHODS.items():
+            learn: Callable[..., Predictor] = method(random_state=seed)._learn
+            parts = [
+                learn(data.rows(train), weights[train]).predict_proba(data.X[test]) for train, test in splits
+            ]
+            held_out.append(np.vstack(parts))
+            refits[name] = partial(learn, data, weights)
+        held = np.concatenate([test for _, test in splits])
+        shares = _pool(evidence(np.array(held_out)), data.y[held], weights[held])
+        self.weights_ = {name: float(share) for name, share in zip(refits, shares, strict=True) if share}
+        self.summary_ = f"Weights: {', '.join(f'{name} {w:.2f}' for name, w in self.weights_.items())}."
+        return Stack([refits[name]() for name in self.weights_], shares[shares > 0])
+
+
+def _splits(data: TrainingSet, groups: np.ndarray | None, seed: int) -> Splits:
+    """Folds of whole groups, in which every class is among the rows to learn from."""
+    n = len(data.y)
+    _, first, place = np.unique(
+        np.arange(n) if groups is None else groups, return_index=True, return_inverse=True
+    )
+    count = min(3 if FEW_ROWS < n <= MANY_ROWS else 5, np.bincount(data.y[first]).max())
+    splits = []
+    for _, chosen in folds(data.rows(first), count, seed) if count > 1 else ():
+        test = np.isin(place, chosen)
+        test &= np.isin(data.y, data.y[~test])
+        if test.any():
+            splits.append((np.flatnonzero(~test), np.flatnonzero(test)))
+    if not splits and groups is not None:
+        return _splits(data, None, seed)
+    if not splits:
+        raise InputError("Every class has only one row, so there is nothing to validate on. Give more rows.")
+    return splits[:1] if n > MANY_ROWS else splits
+
+
+def _pool(logs: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weights, none negative, of candidates x rows x classes. One too small to matter becomes 0."""
+    sizes = [len(BOOSTERS), len(METHODS)]
+    start = np.repeat(np.divide([TREES_SHARE, 1 - TREES_SHARE], sizes), sizes)
+    objective = partial(pooling_loss, logs=logs, y=y, weights=weights, start=start)
+    shares = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(start)).x
+    kept = (shares >= LEAST_WEIGHT) | (np.arange(len(shares)) == shares.argmax())
+    bounds = [(LEAST_WEIGHT, None) if keep else (0, 0) for keep in kept]
+    return minimize(objective, shares * kept, jac=True, method="L-BFGS-B", bounds=bounds).x.round(4)
+
+
+def pooling_loss(
+    shares: np.ndarray, logs: np.ndarray, y: np.ndarray, weights: np.ndarray, start: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """The pool's summed log loss plus the pull towards `start`, and its gradient."""
+    pooled, rows = softmax(np.tensordot(shares, logs, 1)), np.arange(len(y))
+    loss = -weights @ np.log(np.maximum(pooled[rows, y], 1e-300)) + PULL * ((shares - start) ** 2).sum()
+    pooled[rows, y] -= 1
+    return float(loss), np.tensordot(logs, pooled * weights[:, None], 2) + 2 * PULL * (shares - start)

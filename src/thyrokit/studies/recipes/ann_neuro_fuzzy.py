@@ -1,0 +1,12 @@
+"""The shipped model `ann-neuro-fuzzy`."""
+
+from pathlib import Path
+
+from thyrokit.studies.ann_models import build_ann_model
+
+
+def build(path: Path | None) -> Path:
+    description = "The neuro-fuzzy classifier with linguistic hedges of Parodkar & Dessai."
+    return build_ann_model(
+        "neuro-fuzzy", description, path, features=10
+    )  # the fewest that lost nothing in validation

@@ -1,0 +1,126 @@
+"""Deciding from its cells, never from the labels, whether a column holds numbers, answers or categories."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from thyrokit.errors import InputError
+from thyrokit.formats.numbers import parse_yes_no
+from thyrokit.formats.table import Table
+from thyrokit.models.columns import Column
+from thyrokit.models.matching import listed
+from thyrokit.models.spelling import category_key, split_unit, unit_key, without_flag
+
+MOST_CATEGORIES = 50
+_FEW = 12  # distinct cells: a column such as 1, 2, 3, 4a, 4b is a set of codes
+_STRAY = 0.1  # the share of cells that may be slips
+_DATE = r"^\d{1,4}[-/.](\d{1,2}|[A-Za-z]{3})[-/.]\d{2,4}\b"
+
+
+class Unusable(Exception):
+    """Holds the clause that says why a column cannot be an input."""
+
+
+def categories(cells: pl.Series, notes: list[str]) -> Counter[str]:
+    """The rows of each category, under its commonest spelling, in sorted order."""
+    spellings: dict[str, list[tuple[str, int]]] = {}
+    for cell, count in sorted(cells.drop_nulls().rename("cell").value_counts().rows(), key=_commonest):
+        if (key := category_key(cell)) is not None:
+            spellings.setdefault(key, []).append((cell, count))
+    if merged := [" = ".join(cell for cell, _ in found) for found in spellings.values() if len(found) > 1]:
+        notes.append(f"Column {cells.name!r}: spellings taken as one: {listed(merged, 5)}.")
+    counts = {found[0][0]: sum(count for _, count in found) for found in spellings.values()}
+    return Counter({name: counts[name] for name in sorted(counts, key=_natural)})
+
+
+def _commonest(pair: tuple[str, int]) -> tuple[int, str]:
+    return -pair[1], pair[0]
+
+
+def _natural(name: str) -> list[tuple[str, int]]:
+    return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d{0,18})", name)]
+
+
+def describe(table: Table, cells: pl.Series, notes: list[str], as_text: bool = False) -> Column:
+    """What kind of input the cells make. Raises `Unusable` if they make none."""
+    name, unit = split_unit(cells.name)
+    title = None
+    if unit and sum(split_unit(header)[0] == name for header in table.columns) > 1:
+        title, unit = cells.name, None  # the brackets of "size (mean)" and "size (worst)" hold no unit
+    distinct = cells.drop_nulls().unique()
+    if not as_text:
+        if len(distinct) <= 3 * _FEW:
+            answers = parse_yes_no(distinct)
+            if not answers["problem"].count() and answers["value"].drop_nulls().n_unique() == 2:
+                return Column(cells.name, "yes_no", title=title)
+        if len(distinct) and distinct.str.contains(_DATE).mean() > 0.5:  # type: ignore[operator]
+            raise Unusable("holds dates (give it to --time to validate forward)")
+        if column := _as_numbers(table, cells, Column(cells.name, "number", unit, title=title), notes):
+            return column
+    said: list[str] = []
+    counts = categories(cells, said)
+    if len(counts) > _FEW and 2 * len(counts) > counts.total() and not as_text:
+        raise Unusable("differs in most rows, as an id or free text does")
+    notes += said
+    kept = set(counts)
+    if len(counts) > MOST_CATEGORIES:
+        kept = {name for name, _ in counts.most_common(MOST_CATEGORIES)}
+        notes.append(
+            f"Column {cells.name!r} has {len(counts):,} categories. "
+            f"The {MOST_CATEGORIES} commonest are used, and the others count as blank."
+        )
+    return Column(cells.name, "category", categories=[name for name in counts if name in kept], title=title)
+
+
+def _as_numbers(table: Table, cells: pl.Series, column: Column, notes: list[str]) -> Column | None:
+    parsed = table.numbers(cells)
+    filled = parsed["value"].count() + parsed["problem"].count()
+    units: Counter[str] = Counter()
+    for text, count in sorted(parsed["unit"].drop_nulls().value_counts().rows(), key=_commonest):
+        if unit := without_flag(text):
+            units[next((seen for seen in units if unit_key(seen) == unit_key(unit)), unit)] += count
+    real = [unit for unit, count in units.most_common() if 2 * count > filled or re.search("[/%]", unit)]
+    column = replace(column, unit=column.unit or next(iter(real), None))
+
+    reading = column.read(table, cells)
+    errors = [remark for remark in reading.remarks if remark.kind == "error"]
+    if not errors:
+        return column
+    bad = cells.gather(np.concatenate([remark.rows for remark in errors]))
+    numbers = len(np.unique(reading.values[~np.isnan(reading.values)]))
+    if len(bad) <= _STRAY * filled / 2:
+        return column
+    if (
+        numbers + bad.n_unique() > _FEW
+        and bad.str.contains(r"^[-+<>]?[\d.,]+( ?[^\d ]+/\D+)?$").sum() > _STRAY * filled
+    ):
+        clause = errors[0].clause if isinstance(errors[0].clause, str) else errors[0].clause[0]
+        raise InputError(
+            f"{table.name}, column {cells.name!r}: {len(bad):,} cells cannot be used. {bad[0]!r} {clause}. "
+            "If the column holds categories, name it with --text; to leave it out, with --ignore."
+        )
+    if (numbers > _FEW and bad.n_unique() <= _FEW) or (
+        2 * len(bad) < filled and numbers + bad.n_unique() > _FEW
+    ):
+        return column
+    if 2 * len(bad) < filled:
+        words = listed(bad.unique(maintain_order=True).to_list(), 3)
+        notes.append(
+            f"Column {cells.name!r} is read as categories, because beside its numbers it has {words}."
+        )
+    return None
+
+
+def summarised(column: Column, values: np.ndarray) -> Column:
+    """The column with the range and the typical value of its training rows."""
+    present = values[~np.isnan(values)]
+    column = replace(column, blanks=len(present) < len(values))
+    if not len(present):
+        return column
+    if column.kind != "number":
+        return replace(column, typical=float(np.bincount(present.astype(int)).argmax()))
+    middle = np.quantile(present, 0.5, method="lower")
+    return replace(column, low=float(present.min()), high=float(present.max()), typical=float(middle))

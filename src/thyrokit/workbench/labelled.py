@@ -1,0 +1,269 @@
+"""A labelled table as numbers, read by the same code that will read the rows to predict."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from thyrokit.datasets import public
+from thyrokit.errors import InputError
+from thyrokit.formats.dates import Order
+from thyrokit.formats.tables import FAULT, ROW, Table, read_table
+from thyrokit.models.columns import Column, category_codes
+from thyrokit.models.matching import find_header, listed, match_columns, recogniser, unit_header
+from thyrokit.models.predictions import read_inputs
+from thyrokit.workbench import leaks
+from thyrokit.workbench.kinds import Unusable, categories, describe, summarised
+
+MOST_CLASSES = 100
+MOST_CELLS = 100_000_000  # training holds the table in memory
+PUBLIC = ("ann", *public.NAMES)
+
+
+@dataclass(frozen=True)
+class Design:
+    """How to read a table and divide its rows. The fields are the options of `compare` and `train`."""
+
+    target: str | None = None
+    test: Any = None
+    folds: int | None = None
+    group: str | None = None
+    time: str | None = None
+    ignore: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    text: Sequence[str] = ()
+    seed: int = 0
+    sheet: str | None = None
+    date_order: Order = None
+
+
+@dataclass
+class Labelled:
+    """The training rows, then any test rows."""
+
+    name: str
+    target: str
+    labels: list[str]
+    columns: list[Column]
+    X: np.ndarray
+    y: np.ndarray  # positions in `labels`
+    n_train: int
+    id_column: str | None = None
+    group: str | None = None
+    groups: np.ndarray | None = None  # a code for each row
+    time: str | None = None
+    times: np.ndarray | None = None  # of the training rows
+    notes: list[str] = field(default_factory=list)
+
+
+def read_labelled(source: Any, design: Design) -> Labelled:
+    """`source` and `design.test` are anything that `read_table` takes, or the name of a public table."""
+    if name := _public_name(source):
+        design = replace(design, target=design.target or "class")
+        if name == "ann" and design.test is None and design.folds is None:
+            source, design = "ann-train", replace(design, test="ann-test")
+    if design.target is None:
+        raise InputError("Name the column that holds the labels with --target.")
+    table = _open(source, design, [design.target])
+    notes = list(table.messages)
+    target = find_header(table, design.target, "--target")
+    group = find_header(table, design.group, "--group") if design.group else None
+    time = find_header(table, design.time, "--time") if design.time else None
+    if target in (group, time):
+        raise InputError(f"{target!r} is the target, so it cannot also divide the rows.")
+    frame = _sound_rows(table, notes)
+    labels = _labels(table, frame[target], notes)
+    frame, y = _labelled_rows(table, frame, target, labels, notes)
+    data = Labelled(
+        table.name, target, labels, [], np.empty(0), y, len(y), group=group, time=time, notes=notes
+    )
+    _choose_inputs(data, table, frame, design)
+    data.X = _matrix(data.columns, table, frame, notes)
+    if time:
+        data.times = _times(table, frame, time, design.date_order)
+    members = [frame[data.group]] if data.group else []
+    if design.test is not None:
+        members += _add_test(data, design)
+    if members:
+        cells = pl.concat([part.alias("group") for part in members]).str.to_lowercase()
+        codes = cells.rank("dense").cast(pl.Float64).to_numpy()
+        data.groups = np.where(np.isnan(codes), -1 - np.arange(len(codes)), codes)  # a blank stands alone
+    data.columns = [summarised(c, data.X[: data.n_train, at]) for at, c in enumerate(data.columns)]
+    return data
+
+
+def _public_name(source: Any) -> str | None:
+    named = isinstance(source, str | os.PathLike) and os.fspath(source) in PUBLIC
+    return os.fspath(source) if named and not os.path.isfile(source) else None
+
+
+def _open(source: Any, design: Design, wanted: Sequence[str]) -> Table:
+    if name := _public_name(source):
+        parts = ["ann-train", "ann-test"] if name == "ann" else [name]
+        return replace(read_table(pl.concat(map(public.load, parts))), name=name)
+    table = read_table(source, known=recogniser(wanted), sheet=design.sheet)
+    if (table.rows or 0) * len(table.columns) > MOST_CELLS:
+        raise InputError(
+            f"{table.name} has over {MOST_CELLS:,} cells, the limit for training. Take a sample of its rows."
+        )
+    return table
+
+
+def _sound_rows(table: Table, notes: list[str]) -> pl.DataFrame:
+    frame = table.collect()
+    faulty = frame.filter(pl.col(FAULT).is_not_null())
+    if faulty.height:
+        notes.append(
+            f"{table.name}: left out {_rows(faulty[ROW])} that cannot be read. "
+            f"Row {faulty[ROW][0]} {faulty[FAULT][0]}."
+        )
+    return frame.filter(pl.col(FAULT).is_null())
+
+
+def _rows(numbers: pl.Series) -> str:
+    count = "1 row" if len(numbers) == 1 else f"{len(numbers):,} rows"
+    return f"{count} ({', '.join(map(str, numbers[:5]))}{', ...' if len(numbers) > 5 else ''})"
+
+
+def _labels(table: Table, cells: pl.Series, notes: list[str]) -> list[str]:
+    counts = categories(cells, notes)
+    if len(counts) < 2:
+        held = f"only the label {next(iter(counts))!r}" if counts else "no labels"
+        raise InputError(f"{table.name}: the column {cells.name!r} has {held}. At least two are needed.")
+    if len(counts) > MOST_CLASSES or 2 * len(counts) > counts.total():
+        raise InputError(
+            f"{table.name}: the column {cells.name!r} has {len(counts):,} different labels in {counts.total():,} "
+            f"rows. The target must name classes, at most {MOST_CLASSES}, each with several rows."
+        )
+    return list(counts)
+
+
+def _labelled_rows(
+    table: Table, frame: pl.DataFrame, target: str, labels: Sequence[str], notes: list[str]
+) -> tuple[pl.DataFrame, np.ndarray]:
+    codes = category_codes(frame[target], labels)
+    blank = np.isnan(codes)
+    if blank.any():
+        notes.append(f"{table.name}: left out {_rows(frame[ROW].filter(blank))} with no label.")
+    return frame.filter(~blank), codes[~blank].astype(np.intp)
+
+
+def _choose_inputs(data: Labelled, table: Table, frame: pl.DataFrame, design: Design) -> None:
+    ignore, keep, text = (
+        {find_header(table, name, f"--{option}") for name in _names(table, getattr(design, option))}
+        for option in ("ignore", "keep", "text")
+    )
+    left_out: dict[str, list[str]] = {}
+    for header in table.columns:
+        if (
+            header == data.target
+            or header in ignore
+            or (header in (data.group, data.time) and header not in keep)
+        ):
+            continue
+        try:
+            data.columns.append(_input(data, table, frame, header, header in keep, header in text))
+        except Unusable as why:
+            left_out.setdefault(str(why), []).append(header)
+    data.notes += [
+        f"Left out of the inputs, because it {why}: {listed(names)}." for why, names in left_out.items()
+    ]
+    if not data.columns:
+        raise InputError(" ".join([f"{table.name} has no column to learn from.", *data.notes]))
+
+
+def _names(table: Table, given: str | Sequence[str]) -> list[str]:
+    whole = [given] if isinstance(given, str) else given
+    return [name.strip() for item in whole for name in ([item] if item in table.columns else item.split(","))]
+
+
+def _input(data: Labelled, table: Table, frame: pl.DataFrame, header: str, keep: bool, text: bool) -> Column:
+    cells, identifier = frame[header], "is an id (--keep overrules this)"
+    distinct = cells.drop_nulls().n_unique()
+    if not keep and leaks.names_an_id(header, distinct, len(cells)):
+        data.id_column = data.id_column or header
+        if data.group is None and leaks.names_a_person(header) and distinct < cells.count():
+            data.group = header
+            data.notes.append(f"Rows with the same {header!r} stay on one side of every split.")
+        raise Unusable(identifier)
+    notes: list[str] = []
+    try:
+        column = describe(table, cells, notes, text)
+    except Unusable:
+        if not keep:
+            raise
+        column = describe(table, cells, notes, as_text=True)
+    if column.kind == "number" and not column.unit and (beside := unit_header(table.columns, header)):
+        column.unit = min(frame[beside].drop_nulls().mode(), default=None)
+    values = column.read(table, cells).values
+    if np.isnan(values).all() or np.all(values == values[0]):
+        raise Unusable("is the same in every row")
+    if not keep and column.kind == "number" and leaks.counts_rows(values):
+        raise Unusable(identifier)
+    if not keep and leaks.copies_target(values, data.y):
+        raise Unusable("is a copy of the target (--keep overrules this)")
+    if (share := leaks.nearly_settles_target(column, values, data.y)) is not None:
+        notes.append(
+            f"Warning: {header!r} alone gives {share:.1%} of the labels. If it was recorded with or after "
+            "the target, it leaks the answer: leave it out with --ignore."
+        )
+    data.notes += notes
+    return column
+
+
+def _matrix(columns: Sequence[Column], table: Table, frame: pl.DataFrame, notes: list[str]) -> np.ndarray:
+    """A cell that cannot be used counts as blank, and is named in the notes."""
+    match = match_columns(columns, table, {})
+    inputs = read_inputs([replace(column, blanks=True) for column in columns], match, table, frame)
+    notes += match.messages
+    for outcome, said in (("counted as blank", inputs.problems), ("read with a warning", inputs.warnings)):
+        for rows, sentences in said:
+            if len(rows):
+                notes.append(
+                    f"{table.name}: a cell in {_rows(frame[ROW].gather(rows))} {outcome}. {sentences[0]}"
+                )
+    return inputs.X
+
+
+def _times(table: Table, frame: pl.DataFrame, header: str, order: Order) -> np.ndarray:
+    parsed = table.numbers(frame[header])
+    if 2 * (parsed["value"].count() - parsed["unit"].count()) <= frame.height:
+        parsed = table.dates(frame[header], order)
+    if parsed["value"].has_nulls():
+        at = parsed["value"].is_null().arg_max() or 0
+        found = f"{frame[header][at]!r} {parsed['problem'][at]}" if parsed["problem"][at] else "it is blank"
+        raise InputError(
+            f"{table.name}, row {frame[ROW][at]}, column {header!r}: {found}. "
+            "--time needs a date or a number in every row."
+        )
+    return parsed["value"].to_physical().to_numpy()
+
+
+def _add_test(data: Labelled, design: Design) -> list[pl.Series]:
+    """Append the test rows, and return their groups."""
+    table = _open(design.test, design, [data.target, *(column.name for column in data.columns)])
+    target = find_header(table, data.target, "--test")
+    data.notes += table.messages
+    frame = _sound_rows(table, data.notes)
+    theirs = list(categories(frame[target], data.notes))
+    codes = category_codes(pl.Series(theirs, dtype=pl.String), data.labels)
+    new = [label for label, code in zip(theirs, codes, strict=True) if code < 0]
+    if len(new) == len(theirs) or len(data.labels) + len(new) > MOST_CLASSES:
+        raise InputError(
+            f"{table.name} has the labels {listed(theirs) or '(none)'}, and {data.name} has "
+            f"{listed(data.labels)}. Write them the same way in both."
+        )
+    if new:
+        data.notes.append(f"No training row has the label {listed(new)}, so no model can give it.")
+        data.labels += new
+    frame, y = _labelled_rows(table, frame, target, data.labels, data.notes)
+    data.X = np.vstack([data.X, _matrix(data.columns, table, frame, data.notes)])
+    data.y = np.concatenate([data.y, y])
+    if data.group is None:
+        return []
+    if design.group is None:  # ids that were only found may be counted afresh in each file
+        return [frame[ROW].cast(pl.String).clear(frame.height)]
+    return [frame[find_header(table, data.group, "--group")]]

@@ -1,0 +1,72 @@
+"""Inputs that would make a model look better than it is: ids, and copies of the target."""
+
+import re
+
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier
+
+from thyrokit.models.columns import Column
+
+_PERSON = r"(patient|pt|subject|person|participant)"
+_NUMBER = r"(id|no|nr|num|number|code|identifier)"
+_PERSON_HEADER = re.compile(rf"{_PERSON}( ?{_NUMBER})?|(nhs|hospital) ?{_NUMBER}|mrn|pid|seqn|id")
+_ID_HEADER = re.compile(
+    rf"(.* )?(id|uuid|identifier)|(record|sample|specimen|case|row|lab|accession|serial) ?{_NUMBER}"
+    r"|record|sample|specimen|case|accession|row|index|unnamed 0"
+)
+_ENOUGH = 30  # rows; in fewer, measurements may all differ, or fit the labels, by chance
+_NEARLY = 0.03  # of the majority's errors
+
+
+def _words(header: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower()))
+
+
+def names_a_person(header: str) -> bool:
+    return _PERSON_HEADER.fullmatch(_words(header)) is not None
+
+
+def names_an_id(header: str, distinct: int, rows: int) -> bool:
+    """Whether the header is an id's. One with few values, such as `sex_id`, codes a category."""
+    named = names_a_person(header) or _ID_HEADER.fullmatch(_words(header)) is not None
+    return named and distinct > min(12, rows // 2)
+
+
+def counts_rows(values: np.ndarray) -> bool:
+    """Whether whole numbers, all different, rise down the table, fill a range or are long and of one length."""
+    if (
+        len(values) < _ENOUGH
+        or not np.all(values == np.round(values))
+        or len(np.unique(values)) < len(values)
+    ):
+        return False
+    low, high = values.min(), values.max()
+    one_length = low >= 10_000 and int(np.log10(low)) == int(np.log10(high))
+    return bool(np.all(np.diff(values) > 0) or high - low < 1.2 * len(values) or one_length)
+
+
+def copies_target(values: np.ndarray, y: np.ndarray) -> bool:
+    """Whether values and labels pair off one to one, in the half or more of the rows that have a value."""
+    present = ~np.isnan(values)
+    distinct, codes = np.unique(values[present], return_inverse=True)
+    classes = len(np.unique(y[present]))
+    if 2 * present.sum() < len(y) or present.sum() < 4 * classes or not 1 < len(distinct) == classes:
+        return False
+    return len(np.unique(codes * (y.max() + 1) + y[present])) == classes
+
+
+def nearly_settles_target(column: Column, values: np.ndarray, y: np.ndarray) -> float | None:
+    """The share of labels that this column alone gets right, if that is too good to believe."""
+    if len(y) < _ENOUGH:
+        return None
+    counts = np.bincount(y)
+    codes = np.unique(np.nan_to_num(values, nan=-np.inf), return_inverse=True)[1]
+    if column.kind == "number":
+        tree = DecisionTreeClassifier(max_leaf_nodes=len(counts) + 1, random_state=0)
+        codes = tree.fit(codes[:, None], y).apply(codes[:, None])
+    elif 5 * codes.max() > len(y):
+        return None
+    table = np.zeros((codes.max() + 1, len(counts)), dtype=int)
+    np.add.at(table, (codes, y), 1)
+    right = table.max(axis=1).sum()
+    return float(right / len(y)) if len(y) - right <= _NEARLY * (len(y) - counts.max()) else None
