@@ -1,9 +1,8 @@
 """`thyrokit interpret`."""
 
 import inspect
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -12,11 +11,6 @@ from thyrokit.errors import InputError
 from thyrokit.panels.analytes import IGNORE, analytes
 from thyrokit.panels.columns import all_fields, yes_no_fields
 
-if TYPE_CHECKING:
-    import polars as pl
-
-    from thyrokit.panels.interpret import Interpretation
-
 LabOption = Annotated[
     str | None,
     typer.Option(metavar="NAME|FILE", help="Your assay (roche, abbott, siemens, beckman) or settings file."),
@@ -24,7 +18,6 @@ LabOption = Annotated[
 UnitsOption = Annotated[
     str | None, typer.Option(metavar="si|conventional", help="The units of results that come with none.")
 ]
-_REPLIES = ("hl7", "fhir")
 _HELP = {
     "tsh": "Such as 6.8 or '<0.01'. Every result also takes --NAME-unit, and --NAME-range or -low and -high.",
     "ft4": "Free T4 with its unit, such as '11 pmol/L'.",
@@ -71,10 +64,12 @@ def command(
 
     Give one panel as options, or files of panels. Every column of a table is an option too.
     """
+    common.use_one_blas_thread()
     from thyrokit.formats.sources import documents
+    from thyrokit.panels import export
     from thyrokit.panels.interpret import Interpretation
 
-    chosen = common.choose_format(format, output, (*common.RECORD_FORMATS, *_REPLIES))
+    chosen = common.choose_format(format, output, ("text", *export.FORMATS))
     given = {name: value for name, value in panel.items() if value is not None}
     if files and given:
         option = next(iter(given)).replace("_", "-")
@@ -82,7 +77,7 @@ def command(
     if not files and not given.keys() & analytes().keys():
         raise InputError("Give a result (--tsh 6.8 --ft4 '11 pmol/L'), a file, or - for standard input.")
     inputs = documents(files or [])
-    common.refuse_overwriting(output, [*inputs, (lab and Path(lab).is_file() and lab) or None])
+    common.refuse_overwriting(output, [*inputs, lab if lab and Path(lab).is_file() else None])
     run = Interpretation(
         inputs or given,
         lab=lab,
@@ -100,36 +95,13 @@ def command(
         from thyrokit.cli import panel_text
 
         errors = panel_text.write(common.with_progress(run.batches(), run.rows), output, explain, everything)
-    elif chosen in _REPLIES:
-        errors = _reply(run, chosen, output)
-    elif chosen == "xlsx":
-        from thyrokit.panels.worklist import worklist
-
-        errors = common.write_results(
-            worklist(run), output, chosen, total=run.rows, highlight=("urgency", "urgent")
-        )
     else:
-        errors = common.write_results(
-            run.batches(flat=chosen in ("csv", "tsv")), output, chosen, total=run.rows
-        )
+        watch = common.Watch(run.rows, output)
+        with common.output_stream(output) as stream:
+            export.write(run, stream, chosen, watch)
+        errors = watch.errors
     common.tell(*run.messages[said:])
     common.finish(errors)
-
-
-def _reply(run: "Interpretation", format: str, output: Path | None) -> int:
-    from thyrokit.panels.messages.replies import write_fhir, write_hl7
-
-    errors = 0
-
-    def counted() -> Iterator["pl.DataFrame"]:
-        nonlocal errors
-        for batch in common.with_progress(run.batches(), run.rows):
-            errors += int((batch["status"] == "error").sum())
-            yield batch
-
-    with common.output_stream(output) as stream:
-        (write_hl7 if format == "hl7" else write_fhir)(counted(), stream, run.inputs.from_messages)
-    return errors
 
 
 def _panel_option(name: str) -> inspect.Parameter:

@@ -37,10 +37,16 @@ def by_distinct(
         parsed = {text: parse(text) for text in dict.fromkeys(texts) if text is not None}
         nothing = (None,) * len(schema)
         return _frame([parsed.get(text, nothing) for text in texts], schema)
-    distinct = cells.drop_nulls().unique()
-    if distinct.is_empty():
-        return pl.DataFrame(schema=schema).clear(len(cells))
-    places = cells.cast(pl.Enum(distinct)).to_physical()
+    distinct = cells.head(FEW).drop_nulls().unique()
+    if len(distinct) <= 2 and sum((cells == text).sum() for text in distinct) == cells.count():
+        if distinct.is_empty():
+            return pl.DataFrame(schema=schema).clear(len(cells))
+        places = (cells != distinct[0]).cast(
+            pl.UInt32
+        )  # yes or no, F or M: comparing is quicker than hashing
+    else:
+        distinct = cells.drop_nulls().unique()
+        places = cells.cast(pl.Enum(distinct)).to_physical()
     return _frame([parse(text) for text in distinct.to_list()], schema).select(pl.all().gather(places))
 
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from thyrokit.panels.columns import yes_no_fields
 from thyrokit.panels.comment import compose, listed, results_in_words
-from thyrokit.panels.facts import Facts, distinct
+from thyrokit.panels.facts import Facts
 from thyrokit.panels.grid import STATES, main_reading, pattern_of_reading, settle
+from thyrokit.panels.repeats import distinct
 from thyrokit.panels.rules import URGENCIES, Rule, RuleBook
 from thyrokit.panels.shipped import shipped
 
@@ -36,7 +36,10 @@ class Decision(NamedTuple):
     rules: str | None
     sources: str | None
     withheld: str | None
-    context: str | None = None
+
+    @property
+    def review(self) -> bool:
+        return self.review_reasons is not None
 
 
 def decide(facts: Facts, opinions: Sequence[str], book: RuleBook) -> tuple[list[Decision], np.ndarray]:
@@ -44,9 +47,11 @@ def decide(facts: Facts, opinions: Sequence[str], book: RuleBook) -> tuple[list[
 
     Most panels share their facts with many others, so the rules run once for each set of facts.
     """
-    different, places = distinct(facts)
+    facts = {name: values for name, values in facts.items() if name in book.asks or values.dtype != bool}
+    rows, places = distinct(facts.values(), len(facts["readings"]))
+    different = {name: values[rows] for name, values in facts.items()} if len(places) > 1 else facts
     columns = [values.view(np.uint8).reshape(-1, values.itemsize) for values in different.values()]
-    keys = list(map(bytes, np.hstack(columns)))
+    keys = np.hstack(columns).view(f"V{sum(column.shape[1] for column in columns)}").ravel().tolist()
     found = list(map(book.decisions.get, keys))
     if new := [place for place, decision in enumerate(found) if decision is None]:
         if len(book.decisions) > _REMEMBERED:
@@ -54,9 +59,9 @@ def decide(facts: Facts, opinions: Sequence[str], book: RuleBook) -> tuple[list[
         fresh = _run_rules({name: values[new] for name, values in different.items()}, opinions, book)
         for place, decision in zip(new, fresh, strict=True):
             found[place] = book.decisions[keys[place]] = decision
-    numbers: dict[Decision, int] = {}
-    merged = np.array([numbers.setdefault(decision, len(numbers)) for decision in found], np.uint32)  # type: ignore[arg-type]
-    return list(numbers), merged[places]
+    # Equal decisions are nearly always one object, which is quicker to tell than equality.
+    examples, merged = distinct([np.array(list(map(id, found)), np.uint64)], len(found))
+    return [found[place] for place in examples.tolist()], merged[places]
 
 
 def _run_rules(facts: Facts, opinions: Sequence[str], book: RuleBook) -> list[Decision]:
@@ -108,24 +113,15 @@ def _run_rules(facts: Facts, opinions: Sequence[str], book: RuleBook) -> list[De
     patterns[facts["tsh_borrowed"]] = "no_tsh"
     patterns[answers["undecided"] & ~facts["tsh_borrowed"] | facts["no_results"] | ~serum] = None
     worded = np.column_stack([*(facts[name] for name in _WORDED), facts["tsh_suppressed"], ~serum])
-    context = np.column_stack([facts[name] for name in yes_no_fields()])
-    rows = zip(opening, np.packbits(fired, axis=1), worded, patterns, alternatives, context, strict=True)
+    rows = zip(opening.tolist(), np.packbits(fired, axis=1), worded, patterns, alternatives, strict=True)
     return [
-        Decision(
-            *_decision(book, openings[opens], bytes(rules), bytes(words), pattern, others)[:-1],
-            _context(bytes(yes)),
-        )
-        for opens, rules, words, pattern, others, yes in rows
+        _decision(book, openings[opens], rules.tobytes(), words.tobytes(), pattern, others)
+        for opens, rules, words, pattern, others in rows
     ]
 
 
 def _text(name: str, texts: Sequence[str], places: np.ndarray) -> pl.Series:
     return pl.Series(name, texts, pl.String).gather(places)
-
-
-@lru_cache(maxsize=4096)
-def _context(answers: bytes) -> str | None:
-    return listed(name for name, yes in zip(yes_no_fields(), answers, strict=True) if yes)
 
 
 @lru_cache(maxsize=_REMEMBERED)

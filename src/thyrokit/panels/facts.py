@@ -154,25 +154,3 @@ def _describe(panels: Measured, group: str, names: Sequence[str], facts: Facts, 
     facts[f"{group}_assay_unknown"] = any_assay
     numbers |= {f"{group}_position": position, f"{group}_to_low": to_low, f"{group}_to_high": to_high}
     return by_assay
-
-
-def distinct(facts: Facts) -> tuple[Facts, np.ndarray]:
-    """The facts of each different panel, and every panel's place among those."""
-    height = len(facts["readings"])
-    if height <= 1:
-        return facts, np.arange(height)
-    key, room = np.zeros(height, np.uint64), 64
-    for values in facts.values():
-        if values.min() == values.max():
-            continue
-        if values.dtype.itemsize > 1:
-            values = np.unique(values, return_inverse=True)[1]
-        bits = int(values.max()).bit_length()
-        if bits > room:  # number the keys so far, to make room
-            key = np.unique(key, return_inverse=True)[1].astype(np.uint64)
-            room = 64 - int(key.max()).bit_length()
-        key <<= np.uint64(bits)
-        key |= values.astype(np.uint64)
-        room -= bits
-    _, first, places = np.unique(key, return_index=True, return_inverse=True)
-    return {name: values[first] for name, values in facts.items()}, places

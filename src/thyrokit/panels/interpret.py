@@ -1,13 +1,17 @@
 """Interpret thyroid panels: the one path behind Python, the command line and HTTP."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
+from thyrokit.formats.delimited_output import SEPARATORS
 from thyrokit.formats.output import carry_through
 from thyrokit.panels import history, records
 from thyrokit.panels.analytes import analytes
@@ -23,6 +27,9 @@ from thyrokit.panels.rules import rule_book
 from thyrokit.panels.sheet import Sheet, blank
 
 BATCH = 50_000
+_THREADS = 2
+_FLAT = (*SEPARATORS, "xlsx")
+_Done = TypeVar("_Done")
 
 
 def interpret(source: Any, **options: Any) -> pl.DataFrame:
@@ -89,78 +96,90 @@ class Interpretation:
         advice = "Name your assay or your settings with --lab, or send the intervals with the results."
         return [*self.inputs.messages, f"{count} a result whose flag depends on the assay. {advice}"]
 
-    def batches(self, flat: bool = False) -> Iterator[pl.DataFrame]:
-        """The records. With `flat`, parts have dotted names and lists are joined by ";", as in CSV."""
-        self._assay_matters, done, earlier = 0, 0, None
+    def batches(self, format: str | None = None) -> Iterator[pl.DataFrame]:
+        """The records. With the name of a flat format, they come in the form that is quickest to write in it."""
+        self._assay_matters = 0
+        earlier = None
         if self._follows_patients:
-            panels = (measure(sheet, history.TESTS, self.lab) for sheet in self._sheets())
-            earlier = history.earlier_panels((history.summary(p, self.lab) for p in panels), self.lab)
-        for sheet in self._sheets():
-            past = None if earlier is None else earlier.slice(done, sheet.height)
-            yield self._records(measure(sheet, self._tests, self.lab), past, done, flat)
-            done += sheet.height
+            summaries = _in_order(self._summary, self._sheets())
+            earlier = history.earlier_panels(summaries, self.lab)
+        for batch, count in _in_order(partial(self._records, earlier, format), self._sheets()):
+            self._assay_matters += count
+            yield batch
 
     def _sheets(self) -> Iterator[Sheet]:
+        start = 0
         for table, layout in self.inputs.tables:
             for batch in table.batches(BATCH):
-                yield Sheet(table, layout, batch, named=len(self.inputs.tables) > 1)
+                yield Sheet(table, layout, batch, start, named=len(self.inputs.tables) > 1)
+                start += batch.height
 
-    def _records(self, panels: Measured, past: pl.DataFrame | None, done: int, flat: bool) -> pl.DataFrame:
-        sheet, who = panels.sheet, panels.who
+    def _summary(self, sheet: Sheet) -> pl.DataFrame:
+        return history.summary(measure(sheet, history.TESTS, self.lab), self.lab)
+
+    def _records(
+        self, earlier: pl.DataFrame | None, format: str | None, sheet: Sheet
+    ) -> tuple[pl.DataFrame, int]:
+        """A batch's records, and how many of them have a flag that depends on the assay."""
+        panels = measure(sheet, self._tests, self.lab)
+        who, past = panels.who, None if earlier is None else earlier.slice(sheet.start, sheet.height)
         facts = find_facts(panels, past, self._book, self.lab)
         opinion = _opinions(panels, self.explain)
-        likeliest = opinion.probabilities.argmax(axis=1)
-        sureness = opinion.probabilities[np.arange(sheet.height), likeliest]
-        facts |= {
-            "opinion": likeliest.astype(np.uint8),
-            "opinion_sure": sureness >= self.lab.limit("opinion_holds"),
-        }
-        report = records.decision_columns(*decide(facts, opinion.classes, self._book))
-        undecided = [test.any_assay & (np.bitwise_count(test.flags) > 1) for test in panels.tests.values()]
-        self._assay_matters += int(np.logical_or.reduce(undecided).sum())
+        likeliest = opinion.probabilities.argmax(axis=1).astype(np.uint8)
+        sure = opinion.probabilities.max(axis=1) >= self.lab.limit("opinion_holds")
+        decisions, places = decide(
+            facts | {"opinion": likeliest, "opinion_sure": sure}, opinion.classes, self._book
+        )
 
-        columns = [
-            _ids(sheet, done),
+        parts: list[records.Part] = [
+            _ids(sheet),
             records.coded(
                 "status", ("ok", "no_results", "error"), np.where(sheet.errors, 2, facts["no_results"])
             ),
-            sheet.problems(flat),
+            sheet.problems(joined=format in _FLAT),
             who.column("patient"),
             who.column("collected"),
             records.number("age", np.floor(who["age"] * 1000 + 1e-6) / 1000, 3),
             who.column("sex"),
-            report["context"],
+            records.context_part(facts, sheet.height),
             who.column("context_words"),
-            *(
-                column
-                for test in panels.tests.values()
-                for column in records.result_columns(test, self._status)
-            ),
-            *map(report.get, ("pattern", "alternatives", "treatment", "urgency", "review", "review_reasons")),
-            records.comment_column(report["comment"], report["after_earlier"], past),
-            *map(report.get, ("next_steps", "assumptions", "rules", "sources")),
-            *records.opinion_columns(opinion, likeliest, report["withheld"]),
+            *(part for test in panels.tests.values() for part in records.result_parts(test, self._status)),
+            *records.decision_parts(decisions, places, past),
+            *records.opinion_parts(opinion, likeliest, decisions, places),
         ]
         if past is not None:
-            columns += records.history_columns(
-                past, *map(self.lab.limit, ("real_tsh_change", "real_ft4_change"))
-            )
+            parts += records.history_parts(past, *map(self.lab.limit, ("real_tsh_change", "real_ft4_change")))
         if self.indices:
             found = calculate_indices(panels, facts).items()
-            columns += [records.number(f"indices.{name}", index, 2) for name, index in found]
-        ours = pl.DataFrame(columns)
+            parts += [records.number(f"indices.{name}", index, 2) for name, index in found]
+        ours = records.flat(parts, SEPARATORS.get(format or ""))
         kept = [
             sheet.batch[name] if name in sheet.layout.kept else blank(name, sheet.height)
             for name in self._carried
         ]
-        return carry_through(ours if flat else records.nested(ours), pl.DataFrame(kept))
+        undecided = [test.any_assay & (np.bitwise_count(test.flags) > 1) for test in panels.tests.values()]
+        batch = carry_through(ours if format in _FLAT else records.nested(ours), pl.DataFrame(kept))
+        return batch, int(np.logical_or.reduce(undecided).sum())
 
 
-def _ids(sheet: Sheet, done: int) -> pl.Series:
+def _in_order(work: Callable[[Sheet], _Done], sheets: Iterator[Sheet]) -> Iterator[_Done]:
+    """`map`, with the next batch under way in another thread once there proves to be more than one."""
+    yield work(next(sheets))
+    with ThreadPoolExecutor(_THREADS) as pool:
+        started: deque[Future[_Done]] = deque()
+        for sheet in sheets:
+            started.append(pool.submit(work, sheet))
+            if len(started) > _THREADS:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()
+
+
+def _ids(sheet: Sheet) -> pl.Series:
     """The input's own ids, or else each panel's number in the run."""
     if "id" in sheet.layout.fields:
         return sheet.batch[sheet.layout.fields["id"].header].alias("id")
-    return pl.Series("id", np.arange(done + 1, done + sheet.height + 1)).cast(pl.String)
+    return pl.Series("id", np.arange(sheet.height) + sheet.start + 1).cast(pl.String)
 
 
 def _opinions(panels: Measured, explain: bool) -> Opinions:

@@ -90,7 +90,9 @@ def judge(result: Result, who: Context, lab: Lab) -> Judged:
     any_assay = needed & (origin == _MAKER).any(axis=0) & (who.assay == ANY_ASSAY)
     local = (origin > _GENERAL).all(axis=0) & ~any_assay
     hidden = no_band.any(axis=0)
-    source = np.where(sent_low | sent_high, 3, 1 + local) * (measured & (flags > 0) & ~hidden)
+    source = np.maximum((sent_low | sent_high) * np.uint8(3), local + np.uint8(1)) * (
+        measured & (flags > 0) & ~hidden
+    )
     return Judged(
         result,
         by_assay,

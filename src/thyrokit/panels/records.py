@@ -5,25 +5,46 @@ are, and `nested` turns them into structs and lists.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
 
 import numpy as np
 import polars as pl
 
+from thyrokit.formats.delimited_output import packed
+from thyrokit.panels.columns import yes_no_fields
 from thyrokit.panels.decide import Decision
+from thyrokit.panels.facts import Facts
 from thyrokit.panels.intervals import FLAGS, SOURCES, Judged
 from thyrokit.panels.opinion import Opinions
+from thyrokit.panels.repeats import distinct
 from thyrokit.panels.results import COMPARATORS
 
-_LISTS = (
-    "context", "alternatives", "review_reasons", "next_steps", "assumptions", "rules", "sources", "opinion.reasons",
-)  # fmt: skip
+_BEFORE_COMMENT = ("pattern", "alternatives", "treatment", "urgency", "review", "review_reasons")
+_AFTER_COMMENT = ("next_steps", "assumptions", "rules", "sources")
+_LISTS = ("context", "alternatives", "review_reasons", *_AFTER_COMMENT, "opinion.reasons")
+
+
+@dataclass
+class Repeated:
+    """Columns with few different rows, and each panel's place among those."""
+
+    columns: list[pl.Series]
+    places: np.ndarray
+
+    def spread(self, separator: str | None = None) -> list[pl.Series]:
+        """A row for each panel. With a separator, as one column that is ready for a delimited file."""
+        columns = [packed(pl.DataFrame(self.columns), separator)] if separator else self.columns
+        return columns if len(self.places) == 1 else pl.DataFrame(columns)[self.places].get_columns()
+
+
+Part = pl.Series | Repeated
 
 
 def coded(name: str, texts: Sequence[str | None], places: np.ndarray) -> pl.Series:
     """`texts[place]` for each place."""
-    if len(places) <= 8:  # quicker than a gather
+    if len(places) <= 200:  # quicker than a gather
         return pl.Series(name, [texts[place] for place in places.tolist()], pl.String)
     return pl.Series(name, texts, pl.String).gather(places.astype(np.uint32, copy=False))
 
@@ -32,32 +53,51 @@ def number(name: str, values: np.ndarray, decimals: int) -> pl.Series:
     return pl.Series(name, values.round(decimals), nan_to_null=True)
 
 
-def result_columns(judged: Judged, with_status: bool) -> list[pl.Series]:
-    result, path = judged.result, f"results.{judged.result.test.name}."
-    columns = [
-        number(path + "value", result.value, 6),
-        coded(path + "comparator", COMPARATORS, result.comparator * ~np.isnan(result.value)),
-        coded(path + "unit", (result.test.unit, None), np.isnan(result.factor + result.value)),
-        number(path + "low", np.where(judged.flags, judged.low, np.nan), 4),
-        number(path + "high", np.where(judged.flags, judged.high, np.nan), 4),
-        coded(path + "flag", FLAGS, judged.flags),
-        coded(path + "interval_source", SOURCES, judged.source),
-    ]
+def context_part(facts: Facts, height: int) -> Repeated:
+    """The yes-or-no fields that are yes."""
+    names = [name for name in yes_no_fields() if facts[name].any()]
+    rows, places = distinct((facts[name] for name in names), height)
+    said = [";".join(name for name in names if facts[name][row]) or None for row in rows.tolist()]
+    return Repeated([pl.Series("context", said, pl.String)], places)
+
+
+def result_parts(judged: Judged, with_status: bool) -> list[Part]:
+    result, path, flags = judged.result, f"results.{judged.result.test.name}.", judged.flags
+    absent = np.isnan(result.value)
+    codes = {
+        "comparator": (COMPARATORS, result.comparator * ~absent),
+        "unit": ((result.test.unit, None), absent | np.isnan(result.factor)),
+        "flag": (FLAGS, flags),
+        "interval_source": (SOURCES, judged.source),
+    }
     if with_status:
-        status = np.where(judged.flags, np.where(result.not_final, 3, 1 + result.corrected), 0)
-        columns.append(coded(path + "status", (None, "final", "corrected", "preliminary"), status))
-    return columns
+        status = np.where(result.not_final, 3, 1 + result.corrected).astype(np.uint8) * (flags > 0)
+        codes["status"] = (None, "final", "corrected", "preliminary"), status
+    rows, places = distinct([*(values for _, values in codes.values()), judged.low, judged.high], len(flags))
+    columns = [coded(path + name, texts, values[rows]) for name, (texts, values) in codes.items()]
+    columns[2:2] = (
+        number(path + name, np.where(flags[rows], limit[rows], np.nan), 4)
+        for name, limit in (("low", judged.low), ("high", judged.high))
+    )
+    return [number(path + "value", result.value, 6), Repeated(columns, places)]
 
 
-def decision_columns(decisions: list[Decision], places: np.ndarray) -> dict[str, pl.Series]:
-    columns = zip(*decisions, strict=True) if decisions else [()] * len(Decision._fields)
-    found = {name: coded(name, texts, places) for name, texts in zip(Decision._fields, columns, strict=True)}
-    return found | {"review": found["review_reasons"].is_not_null().alias("review")}
+def decision_parts(decisions: list[Decision], places: np.ndarray, history: pl.DataFrame | None) -> list[Part]:
+    def column(name: str) -> pl.Series:
+        dtype = pl.Boolean if name == "review" else pl.String
+        return pl.Series(name, [getattr(decision, name) for decision in decisions], dtype)
+
+    if history is None:
+        return [Repeated([*map(column, (*_BEFORE_COMMENT, "comment", *_AFTER_COMMENT))], places)]
+    return [
+        Repeated([*map(column, _BEFORE_COMMENT)], places),
+        _with_earlier_tsh(column("comment").gather(places), column("after_earlier").gather(places), history),
+        Repeated([*map(column, _AFTER_COMMENT)], places),
+    ]
 
 
-def comment_column(before: pl.Series, after: pl.Series, history: pl.DataFrame | None) -> pl.Series:
-    """The comment, with the earlier TSH and its date in their place."""
-    if history is None or not after.count():
+def _with_earlier_tsh(before: pl.Series, after: pl.Series, history: pl.DataFrame) -> pl.Series:
+    if not after.count():
         return before
     rows = after.is_not_null().arg_true()
     sign = pl.lit(pl.Series([sign or "" for sign in COMPARATORS])).gather(pl.col("earlier_comparator"))
@@ -68,7 +108,7 @@ def comment_column(before: pl.Series, after: pl.Series, history: pl.DataFrame | 
     return before.scatter(rows, used.select(text).to_series())
 
 
-def history_columns(history: pl.DataFrame, real_tsh_change: float, real_ft4_change: float) -> list[pl.Series]:
+def history_parts(history: pl.DataFrame, real_tsh_change: float, real_ft4_change: float) -> list[Part]:
     def trend(test: str, real: float) -> pl.Series:
         change = history[f"{test}_change"].to_numpy()
         places = np.where(np.isnan(change), 3, (change >= real) * 1 + (change * real > 1))
@@ -82,18 +122,35 @@ def history_columns(history: pl.DataFrame, real_tsh_change: float, real_ft4_chan
     ]
 
 
-def opinion_columns(opinions: Opinions, likeliest: np.ndarray, withheld: pl.Series) -> Iterator[pl.Series]:
-    given = withheld.is_null().to_numpy()
-    yield coded("opinion.label", (*opinions.classes, None), np.where(given, likeliest, len(opinions.classes)))
+def opinion_parts(
+    opinions: Opinions, likeliest: np.ndarray, decisions: list[Decision], places: np.ndarray
+) -> Iterator[Part]:
+    withheld = [decision.withheld for decision in decisions]
+    given = np.array([reason is None for reason in withheld], bool)[places]
+    yield choice(
+        "opinion.label", (*opinions.classes, None), np.where(given, likeliest, len(opinions.classes))
+    )
     shown = np.where(given, 1.0, np.nan)
     for name, probability in zip(opinions.classes, opinions.probabilities.T, strict=True):
         yield number(f"opinion.probabilities.{name}", probability * shown, 4)
-    yield withheld.alias("opinion.withheld")
+    yield choice("opinion.withheld", withheld, places)
     if opinions.reasons is not None:
         reasons = zip(opinions.reasons, given, strict=True)
         yield pl.Series(
             "opinion.reasons", [";".join(r) if r and ok else None for r, ok in reasons], pl.String
         )
+
+
+def choice(name: str, texts: Sequence[str | None], places: np.ndarray) -> Repeated:
+    if len(places) == 1:
+        texts, places = [texts[places[0]]], places * 0
+    return Repeated([pl.Series(name, texts, pl.String)], places.astype(np.uint32, copy=False))
+
+
+def flat(parts: Sequence[Part], separator: str | None) -> pl.DataFrame:
+    return pl.DataFrame(
+        [c for part in parts for c in (part.spread(separator) if isinstance(part, Repeated) else [part])]
+    )
 
 
 def nested(flat: pl.DataFrame) -> pl.DataFrame:

@@ -63,6 +63,8 @@ class RuleBook:
             for part in ("facts", "terms")
         )
         self._conditions = {rule.id: pl.sql_expr(rule.when).alias(rule.id) for rule in self.rules}
+        conditions = " ".join([*(rule.when for rule in self.rules), *shipped("facts")["terms"].values()])
+        self.asks = frozenset(re.findall(r"\w+", conditions))  # every name that a condition holds
         self._sections = {name: [rule for rule in self.rules if rule.section == name] for name in SECTIONS}
         self.decisions: dict[bytes, Any] = {}  # by their facts, which hold no value, name or date
 

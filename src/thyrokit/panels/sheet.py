@@ -19,6 +19,7 @@ class Sheet:
     table: Table
     layout: Layout
     batch: pl.DataFrame
+    start: int  # how many panels came before
     named: bool = False  # whether a problem names its file, as it must when there are several
     errors: np.ndarray = field(init=False)
     doubts: np.ndarray = field(init=False)  # problems that are not errors
@@ -85,14 +86,16 @@ class Sheet:
             self.report(bad, parsed["problem"] + f"; {fix}", header, error)
         return bad
 
-    def problems(self, flat: bool) -> pl.Series:
+    def problems(self, joined: bool) -> pl.Series:
         """Each row's problems, as a list or joined by ";"."""
-        texts = [pl.Series("problems", [None] if flat else [[]], pl.String if flat else pl.List(pl.String))]
+        texts = [
+            pl.Series("problems", [None] if joined else [[]], pl.String if joined else pl.List(pl.String))
+        ]
         places = np.zeros(self.height, np.int64)
         if self._problems:
             rows, problems = zip(*self._problems, strict=True)
             found = pl.DataFrame({"row": np.concatenate(rows), "problems": pl.concat(problems)})
-            listed = found.group_by("row").agg(pl.col("problems").str.join(";") if flat else "problems")
+            listed = found.group_by("row").agg(pl.col("problems").str.join(";") if joined else "problems")
             places[listed["row"].to_numpy()] = np.arange(1, listed.height + 1)
             texts.append(listed["problems"])
         return pl.concat(texts).gather(places)

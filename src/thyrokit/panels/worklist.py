@@ -1,10 +1,6 @@
-"""The order in which a person should read reports, and the columns that they need first."""
-
-from collections.abc import Iterator
+"""The order in which a person should read reports."""
 
 import polars as pl
-
-from thyrokit.panels.interpret import Interpretation
 
 # 0 comes first. Any error may hide an urgent result, so errors come before all that is not urgent.
 PRIORITY = (
@@ -20,10 +16,3 @@ PRIORITY = (
     .then(3)
     .otherwise(5)
 )
-_FIRST = ("id", "patient", "collected", "urgency", "review", "pattern", "treatment", "comment", "problems")
-
-
-def worklist(run: Interpretation) -> Iterator[pl.DataFrame]:
-    """The records in input order, with what a reader of a spreadsheet looks for on the left."""
-    for batch in run.batches(flat=True):
-        yield batch.select(*_FIRST, pl.exclude(_FIRST))

@@ -1,0 +1,32 @@
+"""Write a run's records in any format for programs."""
+
+from collections.abc import Callable, Iterable
+from typing import BinaryIO
+
+import polars as pl
+
+from thyrokit.formats import output
+from thyrokit.panels.interpret import Interpretation
+
+FORMATS = (*output.FORMATS, "hl7", "fhir")
+
+Batches = Iterable[pl.DataFrame]
+
+# What a reader of a spreadsheet looks for goes on the left.
+_FIRST = ("id", "patient", "collected", "urgency", "review", "pattern", "treatment", "comment", "problems")
+
+
+def write(
+    run: Interpretation, stream: BinaryIO, format: str, watch: Callable[[Batches], Batches] = iter
+) -> None:
+    """`watch` may look at the batches on their way, to show progress."""
+    batches = watch(run.batches(format))
+    if format in ("hl7", "fhir"):
+        from thyrokit.panels.messages.replies import write_fhir, write_hl7
+
+        (write_hl7 if format == "hl7" else write_fhir)(batches, stream, run.inputs.from_messages)
+    elif format == "xlsx":
+        ordered = (batch.select(*_FIRST, pl.exclude(_FIRST)) for batch in batches)
+        output.write_records(ordered, stream, format, highlight=("urgency", "urgent"))
+    else:
+        output.write_records(batches, stream, format)
