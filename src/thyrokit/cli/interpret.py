@@ -83,7 +83,7 @@ def command(
         lab=lab,
         units=units,
         columns=common.parse_map(map, (*all_fields(), IGNORE)),
-        date_order=date_order,
+        date_order=date_order,  # type: ignore[arg-type]
         sheet=sheet,
         explain=explain,
         indices=indices,

@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from thyrokit.errors import InputError
-from thyrokit.formats.numbers import parse_yes_no, read_number
+from thyrokit.formats.numbers import parse_yes_no
+from thyrokit.formats.spans import OLDEST, read_span
 from thyrokit.formats.tables import FAULT, ROW, Table
 from thyrokit.nodules.coded import Coded, combine
 from thyrokit.nodules.columns import Column, Layout
@@ -20,9 +21,6 @@ from thyrokit.nodules.plan import is_child
 from thyrokit.nodules.sizes import Diameters, read_size, read_unit
 
 DateOrder = Literal["dmy", "mdy"] | None
-OLDEST = 120
-_AGE_UNIT = re.compile(r"(y|m|w|d)(?:ear|r|o|/o|onth|th|eek|k|ay)?s?\.?(?: old)?")
-_YEARS = {"y": 1, "m": 1 / 12, "w": 7 / 365.25, "d": 1 / 365.25}
 _LEVEL = re.compile(r"(?:acr)?\W*(?:tr|ti\W?rads)?\W*([1-5])(?:\.0)?")
 
 
@@ -204,15 +202,10 @@ def _joined(*axes: Diameters | None) -> Diameters | None:
 
 
 def _read_age(text: str | None) -> float | None:
-    if text is None or is_blank(text):
-        return None
-    value, comparator, unit, *_ = read_number(text.removesuffix("+"))
-    match = _AGE_UNIT.fullmatch((unit or "y").lower())
-    years = value * _YEARS[match[1]] if match and value is not None else -1
-    # Extracts cap the oldest ages, as in ">89". Any other bound leaves it open whether this is a child.
-    if not 0 <= years <= OLDEST or (comparator and (comparator[0] == "<" or is_child(years))):
-        raise InputError(f"{quoted(text)} is not an age. Give years, from 0 to {OLDEST}.")
-    return float(years)
+    years, problem = read_span(text or "")
+    if problem:
+        raise InputError(f"{quoted(text or '')} is not an age. Give years, from 0 to {OLDEST}.")
+    return years
 
 
 def _age_on(born: date | None, day: date | None, stated: float | None) -> float | None:

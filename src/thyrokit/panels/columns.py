@@ -181,7 +181,8 @@ def recognise(headers: Sequence[str], local: Mapping[str, str] | None = None) ->
 
 def _carry_unknown(layout: Layout, header: str, is_part: bool) -> None:
     layout.carried.append(header)
-    if is_part or looks_thyroid(header) or _CONTEXT.search(" ".join(words(header))):
+    misspelt = difflib.get_close_matches(squashed(header), _spellings("numbers", "yes_no"), 1, 0.86)
+    if is_part or misspelt or looks_thyroid(header) or _CONTEXT.search(" ".join(words(header))):
         layout.doubtful.append(header)
     elif is_other_thyroid_test(header):
         layout.passed_over.append(header)

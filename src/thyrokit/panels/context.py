@@ -11,14 +11,12 @@ import polars as pl
 
 from thyrokit.formats.cells import by_distinct, is_blank
 from thyrokit.formats.numbers import parse_intervals, parse_yes_no, read_number
+from thyrokit.formats.spans import DAYS_IN, OLDEST, read_span
 from thyrokit.panels.columns import yes_no_fields
 from thyrokit.panels.lab import ASSAYS, Lab
 from thyrokit.panels.sheet import WORDS, Sheet, blank, floats, given
 
-OLDEST = 125
 ANY_ASSAY = -1
-_DAYS = {"y": 365.25, "m": 365.25 / 12, "w": 7, "d": 1, "h": 1 / 24}
-_SPAN = r"(\d+(?:[.,]\d+)?) *(y(?:ears?|rs?|/?o)?|m(?:onths?|ths?|os?)?|w(?:eeks?|ks?)?|d(?:ays?)?|h(?:ours?|rs?)?)\b"
 _SEXES = {
     **dict.fromkeys(("f", "female", "woman", "w", "girl", "weiblich", "femme"), "F"),
     **dict.fromkeys(("m", "male", "man", "boy", "männlich", "homme"), "M"),
@@ -69,7 +67,7 @@ def read_context(sheet: Sheet, lab: Lab) -> Context:
         who.columns["sex"] = parsed["value"]
     for name in ("collected", "dob"):
         if (cells := sheet.cells(name)) is not None:
-            parsed = sheet.table.dates(cells, lab.date_order)  # type: ignore[arg-type]
+            parsed = sheet.table.dates(cells, lab.date_order)
             sheet.report_parsed(parsed, cells.name, "write it like 2026-03-31")
             who.columns[name] = parsed["value"]
     _read_age(sheet, who)
@@ -121,26 +119,7 @@ def _target(text: str) -> tuple[Any, ...]:
 
 def _spans(sheet: Sheet, name: str, cells: pl.Series, unit: str, most: float) -> pl.DataFrame:
     written = (sheet.layout.fields[name].unit or unit)[0].lower()
-    return by_distinct(cells, partial(_span, written=written, unit=unit, most=most), _NUMBER)
-
-
-def _span(text: str, written: str, unit: str, most: float) -> tuple[float | None, str | None]:
-    """A length of time in `unit`: "54", "3 days", "6m", "1y 6m", "89+", or "12+3" and "12/40" weeks."""
-    text = re.sub(r"(?<=[a-z])(?=\d)", " ", text[:80].lower()).removesuffix(" old").removesuffix("/40")
-    value, comparator, rest, _, _ = read_number(text.removesuffix("+"), "both")
-    if value is not None and not rest and (comparator is None or (comparator[0] == ">" and value >= 18)):
-        days = value * _DAYS[written]
-    elif weeks := unit == "w" and re.fullmatch(r"(\d+) *\+ *([0-6])", text):
-        days = 7 * int(weeks[1]) + int(weeks[2])
-    elif (parts := re.findall(_SPAN, text)) and not re.sub(_SPAN, "", text).strip(" ,"):
-        days = sum(float(count.replace(",", ".")) * _DAYS[name[0]] for count, name in parts)
-        written = parts[-1][1][0]
-    else:
-        return None, None if is_blank(text) else "cannot be read"
-    if not 0 <= days <= most * _DAYS[unit]:
-        return None, "is impossible"
-    # Only a bare 0 years stays exactly 0, which could be any age up to a year.
-    return (max(days, 0.04) if unit == "y" and written != "y" else days) / _DAYS[unit], None
+    return by_distinct(cells, partial(read_span, written=written, unit=unit, most=most), _NUMBER)
 
 
 def _read_age(sheet: Sheet, who: Context) -> None:
@@ -152,7 +131,7 @@ def _read_age(sheet: Sheet, who: Context) -> None:
     if "dob" in who.columns:
         header, undated = sheet.layout.fields["dob"].header, ~given(who.column("collected"))
         when = who.column("collected").fill_null(datetime.now())
-        years = floats(when - who.columns["dob"]) / (86_400e6 * _DAYS["y"])
+        years = floats(when - who.columns["dob"]) / (86_400e6 * DAYS_IN["y"])
         born = who.columns["dob"].dt
         birthday = (
             ((when.dt.month() == born.month()) & (when.dt.day() == born.day())).fill_null(False).to_numpy()
@@ -187,8 +166,8 @@ def _read_notes(sheet: Sheet, who: Context) -> None:
                     sheet.report(np.abs(noted - who[name]) == 1, why, error=False)
                 who.values[name] = np.where(np.isnan(who[name]), noted, who[name])
         if said["unsure"].count():
-            why = "has notes that leave a medicine or a pregnancy in doubt: " + said["unsure"]
-            sheet.report(given(said["unsure"]), why, error=False)
+            doubts = "has notes that leave a medicine or a pregnancy in doubt: " + said["unsure"]
+            sheet.report(given(said["unsure"]), doubts, error=False)
         used.append(said["words"])
     if used:
         who.columns["context_words"] = _joined(used, "; ")

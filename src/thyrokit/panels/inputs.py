@@ -44,7 +44,7 @@ def open_inputs(source: Any, lab: Lab, columns: Mapping[str, str], sheet: str | 
             return False
         return bool(local_meaning(header, local) or read_header(header)) or long_header(header)
 
-    inputs, long, place = Inputs(), [], 0
+    inputs, long, place = Inputs(), list[Any](), 0
     sources = _sources(source)
     headers: set[str] = set()
     for one in sources:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
+from thyrokit.formats.dates import Order
 from thyrokit.formats.delimited_output import SEPARATORS
 from thyrokit.formats.output import carry_through
 from thyrokit.panels import history, records
@@ -65,7 +66,7 @@ class Interpretation:
         lab: str | os.PathLike[str] | Lab | None = None,
         units: str | None = None,
         columns: Mapping[str, str] | None = None,
-        date_order: str | None = None,
+        date_order: Order = None,
         sheet: str | None = None,
         explain: bool = False,
         indices: bool = False,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from thyrokit.errors import InputError
+from thyrokit.formats.dates import Order
 from thyrokit.panels.analytes import analytes
 from thyrokit.panels.shipped import shipped
 
@@ -24,7 +25,7 @@ class Lab:
     codes: Mapping[str, str] = field(default_factory=dict)
     limits: Mapping[str, float] = field(default_factory=dict)
     wording: Mapping[str, Any] = field(default_factory=dict)
-    date_order: str | None = None
+    date_order: Order = None
 
     def limit(self, name: str) -> float:
         return float(self.limits.get(name, shipped("facts")["limits"][name]["value"]))

@@ -193,8 +193,8 @@ def _read_interval(sheet: Sheet, result: Result) -> np.ndarray:
 
     unusable = (result.low >= result.high) | (result.low < 0) | (result.high <= 0) | (factor < 0)
     if unusable.any():
-        why = f"has no usable reference interval; {instead}"
-        sheet.report(unusable & measured, why, fields[test.name].header, error=False)
+        unused = f"has no usable reference interval; {instead}"
+        sheet.report(unusable & measured, unused, fields[test.name].header, error=False)
         result.low, result.high, factor = np.where(unusable, np.nan, [result.low, result.high, factor])
     return factor
 
