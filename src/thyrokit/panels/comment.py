@@ -5,7 +5,7 @@ from functools import cache
 
 from thyrokit.panels.analytes import T3_TESTS, T4_TESTS, analytes
 from thyrokit.panels.facts import CENSORED, NO_CHILD_BAND
-from thyrokit.panels.intervals import HIGH, LOW
+from thyrokit.panels.intervals import LOW
 
 MOST_SENTENCES = 4
 
@@ -40,18 +40,21 @@ def results_in_words(codes: bytes) -> str:
                 words[0] = "suppressed"
             state = " or ".join(word for bit, word in enumerate(words) if flags >> bit & 1)
             if doubt == NO_CHILD_BAND:
-                state = f"{state} (no child's interval is available)"
+                state = "unclassified for want of a child's interval"
             elif doubt == CENSORED:
                 state = f"{state} (the report does not settle which)"
             elif " or " in state:
-                state = (
-                    "assay-dependent" if flags & LOW and flags & HIGH else f"{state} depending on the assay"
-                )
+                state = f"{state} depending on the assay"
             said.setdefault(state, []).append(analytes()[names[test]].label)
-    clauses = [f"{_and(labels)} {'are' if labels[1:] else 'is'} {state}" for state, labels in said.items()]
-    if len(clauses) == 2 and " and " in "".join(clauses):
-        return ", while ".join(clauses)
-    return _and(clauses) if clauses else "no result could be judged"
+    if not said:
+        return "no result could be judged"
+    (state, labels), *others = said.items()
+    first = f"{_and(labels)} {'are' if labels[1:] else 'is'} {state}"
+    rest = [
+        f"{_and(labels)} {state}" if " " in state else f"{'' if labels[1:] else 'a '}{state} {_and(labels)}"
+        for state, labels in others
+    ]
+    return f"{first}{',' * (' ' in state)} with {_and(rest)}" if rest else first
 
 
 def _and(items: Sequence[str]) -> str:

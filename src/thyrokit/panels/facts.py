@@ -102,7 +102,8 @@ def find_facts(panels: Measured, history: pl.DataFrame | None, book: RuleBook, l
         "t3_is_total": facts["t3_test"] == T3_TESTS.index("tt3"),
         "t4_may_be_low": (facts["t4_flags"] & LOW > 0) & serum,
         "total_t4_out": (tt4 == LOW) | (tt4 == HIGH),
-        "totals_measured": (tt4 | panels.flags("tt3") | panels.flags("t4u") > 0) | (panels.value("tbg") > 0),
+        "totals_out": ((tt4 | panels.flags("tt3") | panels.flags("t4u")) & (LOW | HIGH) > 0)
+        | (panels.value("tbg") > 0),
         "blood_spot": who.blood_spot,
         "screen_tsh_high": who.blood_spot & (facts["tsh_flags"] & HIGH > 0),
         "screen_t4_low": who.blood_spot & (facts["t4_flags"] == LOW),
