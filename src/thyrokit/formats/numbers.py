@@ -1,0 +1,223 @@
+"""Numbers, intervals and yes-or-no answers, as people write them."""
+
+import math
+import re
+from collections import Counter
+from functools import partial
+from typing import Any, Literal
+
+import polars as pl
+
+from thyrokit.formats.cells import FEW, as_text, by_distinct, is_blank
+
+__all__ = ["by_distinct", "parse_intervals", "parse_numbers", "parse_yes_no"]
+
+# The decimal mark matters only for a mark before exactly three digits; "2,45" and "2.45" are always clear.
+#                1.250      1,250
+#   None         1.25       doubtful
+#   "."          1.25       1250
+#   ","          doubtful   1.25
+#   "both"       1.25       1.25
+#   "neither"    doubtful   doubtful
+Decimal = Literal[".", ",", "both", "neither"] | None
+
+NUMBERS = {
+    "value": pl.Float64,
+    "comparator": pl.String,
+    "unit": pl.String,
+    "decimals": pl.Int32,
+    "problem": pl.String,
+}
+INTERVALS = {"low": pl.Float64, "high": pl.Float64, "unit": pl.String, "problem": pl.String}
+YES_NO = {"value": pl.Boolean, "problem": pl.String}
+
+_LONGEST = 200  # characters; no number or interval is longer
+_COMPARATORS = {
+    **dict.fromkeys(["<=", "=<", "</=", "< =", "≤", "⩽", "≦", "&lt;=", "up to", "at most"], "<="),
+    **dict.fromkeys([">=", "=>", ">/=", "> =", "≥", "⩾", "≧", "&gt;=", "at least"], ">="),
+    **dict.fromkeys(["<", "&lt;", "less than", "below", "under"], "<"),
+    **dict.fromkeys([">", "&gt;", "greater than", "more than", "above", "over"], ">"),
+    "=": None,
+}
+_FOLD = str.maketrans(
+    "−–—‐‑’\u00a0\u2009\u202f\t＜＞＝．，～０１２３４５６７８９",
+    "-----'    <>=.,~0123456789",
+    "\u200b\u200e\u200f\ufeff",
+)
+_SIGN = "(" + "|".join(map(re.escape, _COMPARATORS)) + ")"
+_DIGITS = r"([-+]?(?:[1-9][0-9]{0,2}(?:[ '][0-9]{3})+(?![0-9])[0-9.,]*+|[0-9.,]++)(?:e[-+]?[0-9]{1,3})?+)"
+# A digit belongs to a unit only as in "ng/100 mL" or "kg/m2", so "2 to 4" and "12 x 10" are not numbers.
+_UNIT = r"((?:[^\W\d]|[%°*(\[↑↓])(?:/ ?100|/m2|[^0-9])*+)"
+_NUMBER = re.compile(rf"'?{_SIGN}? *{_DIGITS} *{_UNIT}?", re.IGNORECASE)
+_BETWEEN = re.compile(rf"{_DIGITS} *([^\W\d][^0-9]*?)?? *(?:--?|~|to|bis|à) *{_DIGITS} *{_UNIT}?", re.I)
+_PLAIN = re.compile(r"([0-9]*)(?:([.,])([0-9]*))?")
+_GROUPED = re.compile(r"([1-9][0-9]{0,2}([., '])[0-9]{3}(?:\2[0-9]{3})*)(?:(?!\2)([.,])([0-9]+))?")
+_DOUBTFUL = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
+_NOT_A_NUMBER = "cannot be read as a number"
+
+
+class _Unreadable(Exception):
+    """Holds the clause that says why."""
+
+
+def _read(written: str, decimal: Decimal) -> tuple[float, int, str | None]:
+    """The value of a bare number, its decimal places, and the decimal mark that it proves."""
+    digits, _, exponent = written.lower().lstrip("+-").partition("e")
+    if not exponent and _DOUBTFUL.fullmatch(digits):
+        mark, proved = digits[-4], None
+        whole, fraction = digits.split(mark)
+        if (mark, decimal) == (",", "."):
+            whole, fraction = whole + fraction, ""
+        elif decimal != "both" and mark != (decimal or "."):
+            raise _Unreadable(
+                f"could be {whole}.{fraction.rstrip('0') or 0} or {whole}{fraction}: "
+                "write it without a thousands separator, or with two or four decimals"
+            )
+    elif (plain := _PLAIN.fullmatch(digits)) and digits.strip(".,"):
+        whole, fraction = plain[1], plain[3] or ""
+        proved = plain[2] if fraction else None
+    elif grouped := _GROUPED.fullmatch(digits):
+        whole, fraction, proved = grouped[1].replace(grouped[2], ""), grouped[4] or "", grouped[3]
+    else:
+        raise _Unreadable(_NOT_A_NUMBER)
+    value = float(f"{whole or 0}.{fraction}e{exponent or 0}")
+    if not math.isfinite(value):
+        raise _Unreadable(_NOT_A_NUMBER)
+    return -value if written[0] == "-" else value, max(len(fraction) - int(exponent or 0), 0), proved
+
+
+def _folded(cell: str) -> str:
+    return cell.translate(_FOLD).strip()
+
+
+def _unit(text: str | None) -> str | None:
+    text = (text or "").strip()
+    return (text[1:-1].strip() if text[:1] + text[-1:] in ("()", "[]") else text) or None
+
+
+def read_number(cell: str, decimal: Decimal = None) -> tuple[Any, ...]:
+    """One cell's row of `parse_numbers`."""
+    match = _NUMBER.fullmatch(_folded(cell)) if len(cell) <= _LONGEST else None
+    try:
+        if match is None:
+            raise _Unreadable(_NOT_A_NUMBER)
+        value, places, _ = _read(match[2], decimal)
+    except _Unreadable as why:
+        return None, None, None, None, None if is_blank(cell.strip()) else str(why)
+    return value, _COMPARATORS.get((match[1] or "").lower()), _unit(match[3]), places, None
+
+
+def parse_numbers(cells: pl.Series, decimal: Decimal = None) -> pl.DataFrame:
+    """Each cell's `value`, `comparator`, `unit` (the text after the number), `decimals` and `problem`.
+
+    A cell that says there is no result is null throughout. `problem` is a clause that can follow the
+    cell's text. The caller must check `unit`: "2O" is 2 with the unit "O".
+    """
+    cells = as_text(cells)
+    read = partial(read_number, decimal=decimal)
+    if len(cells) <= FEW:
+        return by_distinct(cells, read, NUMBERS)
+
+    # Most cells are bare numbers, which Polars reads; only the others go through Python.
+    cell, mark = pl.col("cell"), "," if decimal == "," else "."
+    fraction = "[0-9]{1,2}" if decimal == "neither" else "[0-9]{1,40}"
+    bare = cell.str.contains(rf"^-?[0-9]{{1,40}}(?:[{mark}]{fraction})?$")
+    pointed = cell.str.replace(",", ".", literal=True) if mark == "," else cell
+    places = cell.str.len_bytes().cast(pl.Int32) - cell.str.find(mark, literal=True).cast(pl.Int32) - 1
+    quick = cells.to_frame("cell").select(
+        value=pointed.cast(pl.Float64, strict=False),
+        decimals=pl.when(cell.is_not_null()).then(places.fill_null(0)),
+        other=~bare,
+    )
+    others = quick["other"].arg_true()
+    nothing = pl.DataFrame(schema=NUMBERS).clear(len(cells))
+    if others.is_empty():
+        return nothing.with_columns(quick["value"], quick["decimals"])
+    slow = by_distinct(cells.gather(others), read, NUMBERS)
+    place = pl.repeat(None, len(cells), dtype=pl.UInt32, eager=True).scatter(others, range(len(others)))
+    return pl.DataFrame(
+        [
+            quick[name].scatter(others, slow[name])
+            if name in quick.columns
+            else slow[name].gather(place)
+            if slow[name].count()
+            else nothing[name]
+            for name in NUMBERS
+        ]
+    )
+
+
+def _interval(cell: str, decimal: Decimal) -> tuple[Any, ...]:
+    text = _folded(cell.strip().partition("\n")[0])  # further lines are a comment
+    if is_blank(text):
+        return None, None, None, None
+    text = re.sub(r"^[(\[] *([^()\[\]]*[0-9][^()\[\]]*)[)\]]", r"\1", text) if len(text) <= _LONGEST else ""
+    try:
+        if between := _BETWEEN.fullmatch(text):
+            first, last = _unit(between[2]), _unit(between[4])
+            if first and first != last:
+                raise _Unreadable(_NOT_A_NUMBER)
+            decimal = decimal or _proved(between[1]) or _proved(between[3])
+            low, high = _read(between[1], decimal)[0], _read(between[3], decimal)[0]
+            if low >= high:
+                return None, None, None, "is no usable interval: its lower limit is not below its upper limit"
+            return low, high, last, None
+        one = _NUMBER.fullmatch(text)
+        if one and (side := _COMPARATORS.get((one[1] or "").lower())):
+            limit = _read(one[2], decimal)[0]
+            return *((None, limit) if side[0] == "<" else (limit, None)), _unit(one[3]), None
+    except _Unreadable as why:
+        if str(why) != _NOT_A_NUMBER:
+            return None, None, None, f"has a limit that {why}"
+    return None, None, None, "cannot be read as an interval such as 0.4-4.0 or <35"
+
+
+def parse_intervals(cells: pl.Series, decimal: Decimal = None) -> pl.DataFrame:
+    """Each cell's `low`, `high`, `unit` and `problem`. "<35" has no `low`; a lone number is a problem."""
+    return by_distinct(cells, partial(_interval, decimal=decimal), INTERVALS)
+
+
+_ANSWERS = {
+    **dict.fromkeys(["yes", "y", "true", "t", "1", "1.0", "1,0", "x", "+", "✓", "✔"], True),
+    **dict.fromkeys(["positive", "pos", "present", "ja", "oui", "si", "sí", "wahr", "vrai"], True),
+    **dict.fromkeys(["no", "n", "false", "f", "0", "0.0", "0,0"], False),
+    **dict.fromkeys(["negative", "neg", "absent", "nein", "nee", "non", "falsch", "faux"], False),
+}
+
+
+def _yes_no(cell: str) -> tuple[Any, ...]:
+    answer = _ANSWERS.get(cell.strip().lower().removesuffix("."))
+    return answer, "cannot be read as yes or no" if answer is None and not is_blank(cell.strip()) else None
+
+
+def parse_yes_no(cells: pl.Series) -> pl.DataFrame:
+    """Each cell's Boolean `value`, null if it was not given, and `problem`."""
+    return by_distinct(cells, _yes_no, YES_NO)
+
+
+def _proved(written: str) -> Any:
+    try:
+        return _read(written, "both")[2]
+    except _Unreadable:
+        return None
+
+
+def needs_decimal(cells: pl.Series) -> bool:
+    """Whether any cell's value depends on the decimal mark."""
+    if len(cells) <= FEW:
+        return any(_DOUBTFUL.search(_folded(cell)) for cell in as_text(cells).to_list() if cell)
+    return as_text(cells).str.contains(r"[1-9１-９][0０]{0,2}[.,．，]\d{3}").any()
+
+
+def count_marks(cells: pl.Series) -> Counter[str]:
+    """How many cells, numbers or intervals, prove "." to be the decimal mark and how many ","."""
+    if len(cells) > FEW:
+        cells = cells.filter(cells.str.contains("[.,]"))
+    marks: Counter[str] = Counter()
+    for cell, count in Counter(cells.to_list()).items():
+        text = _folded(cell).strip("()[]") if cell and len(cell) <= _LONGEST else ""
+        if one := _NUMBER.fullmatch(text):
+            marks[_proved(one[2])] += count
+        elif two := _BETWEEN.fullmatch(text):
+            marks[_proved(two[1]) or _proved(two[3])] += count
+    return Counter({mark: marks[mark] for mark in ".,"})
