@@ -59,9 +59,12 @@ def load(name: str) -> pl.DataFrame:
     file, parse = _TABLES[name]
     content = uci_file(file)
     try:
-        return parse(content)
+        table = parse(content)
+        if table.is_empty() or any(table[name].has_nulls() for name in ("id", "class") if name in table):
+            raise ValueError("empty or cut short")
     except (pl.exceptions.PolarsError, ValueError) as error:
         raise InputError(f"{file} is not laid out like UCI's file of that name. Get a new copy.") from error
+    return table
 
 
 def ann_as_published(table: pl.DataFrame) -> np.ndarray:
@@ -97,7 +100,7 @@ def _garvan(content: bytes) -> pl.DataFrame:
         pl.col(FLAGS) == "t",
         pl.col(list(RESULTS.values())).cast(pl.Float64),
         # "X|Y" reads "consistent with X, but more likely Y"
-        diagnosis.fill_null("").str.replace(r".*\|", "").str.head(1).replace_strict(by_letter).alias("class"),
+        diagnosis.str.replace(r".*\|", "").str.head(1).replace_strict(by_letter).alias("class"),
     )
 
 

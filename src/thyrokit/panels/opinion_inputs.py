@@ -62,5 +62,6 @@ def position(panels: pl.DataFrame, result: str, like: str) -> np.ndarray:
 def _numbers(panels: pl.DataFrame, name: str) -> np.ndarray:
     if name not in panels:
         return np.full(panels.height, np.nan, dtype=np.float32)
-    cells = panels[name].cast(pl.String) == "M" if name == "sex" else panels[name]
-    return cells.cast(pl.Float32).to_numpy()
+    cells = panels[name] == "M" if name == "sex" else panels[name]
+    with np.errstate(over="ignore"):
+        return (cells if cells.dtype.is_numeric() else cells.cast(pl.Float32)).to_numpy().astype(np.float32)

@@ -1,10 +1,12 @@
 """Which inputs moved the second opinion, found by hiding each in turn, and how to say so."""
 
+import math
+
 import numpy as np
 import polars as pl
 
 from thyrokit.models.predictors import Predictor
-from thyrokit.panels.opinion_inputs import INPUTS, RESULTS, position
+from thyrokit.panels.opinion_inputs import INPUTS, position
 
 MOST_REASONS = 3
 LEAST_CHANGE = 0.02
@@ -39,33 +41,41 @@ def reasons(
     for number, group in enumerate(_GROUPS):
         places = [INPUTS.index(name) for name in group]
         rows = np.flatnonzero(~np.isnan(columns[places]).all(axis=0))
-        fewer = columns[:, rows]
-        fewer[places] = np.nan
-        without[rows, number] = network.predict_proba(fewer.T)[np.arange(len(rows)), likeliest[rows]]
+        if len(rows):
+            fewer = columns.take(rows, axis=1)
+            fewer[places] = np.nan
+            without[rows, number] = network.predict_proba(fewer.T)[np.arange(len(rows)), likeliest[rows]]
     change = np.abs(without - now[:, None])
     strongest = np.argsort(-change, axis=1, kind="stable")[:, :MOST_REASONS]
-    is_index = np.isnan(position(panels, "ft4", "ft4"))
+    rows, ranks = np.nonzero(np.take_along_axis(change, strongest, axis=1) >= LEAST_CHANGE)
+    groups = strongest[rows, ranks]
+    before, after = (
+        (100 * shares).round().astype(int).tolist() for shares in (without[rows, groups], now[rows])
+    )
+    values, is_index = columns.T[rows].tolist(), np.isnan(position(panels, "ft4", "ft4"))
     sentences: list[list[str]] = [[] for _ in now]
-    for row, rank in np.argwhere(np.take_along_axis(change, strongest, axis=1) >= LEAST_CHANGE).tolist():
-        number = strongest[row, rank]
-        values = {name: columns[INPUTS.index(name), row] for name in _GROUPS[number]}
-        what = " with ".join(
+    for row, group, inputs, old, new in zip(
+        rows.tolist(), groups.tolist(), values, before, after, strict=True
+    ):
+        first, *others = (
             _words("fti" if name == "ft4" and is_index[row] else name, value)
-            for name, value in values.items()
-            if not np.isnan(value)
+            for name in _GROUPS[group]
+            if not math.isnan(value := inputs[INPUTS.index(name)])
         )
-        before, after = without[row, number], now[row]
-        moved = f"{'raised' if after > before else 'lowered'} it from {_percent(before)} to {_percent(after)}"
-        sentences[row].append(f"{what[0].upper()}{what[1:]} {moved}")
+        what = first[0].upper() + first[1:] + (f" with {' and '.join(others)}" if others else "")
+        way = "raised" if new > old else "lowered"
+        sentences[row].append(f"{what} {way} it from {_percent(old)} to {_percent(new)}")
     return sentences
 
 
 def _words(name: str, value: float) -> str:
-    if name in (*RESULTS, "fti"):
-        level = "low" if value < 0 else "high" if value > 1 else "normal"
-        return f"a {level} {_RESULT_NAMES.get(name, name.upper())}"
-    return f"age {value:.0f}" if name == "age" else _NO_AND_YES[name][int(value)]
+    if name in _NO_AND_YES:
+        return _NO_AND_YES[name][value > 0]
+    if name == "age":
+        return f"age {value:.0f}"
+    level = "low" if value < 0 else "high" if value > 1 else "normal"
+    return f"a {level} {_RESULT_NAMES.get(name, name.upper())}"
 
 
-def _percent(probability: float) -> str:
-    return "under 1%" if probability < 0.005 else "over 99%" if probability >= 0.995 else f"{probability:.0%}"
+def _percent(percent: int) -> str:
+    return {0: "under 1%", 100: "over 99%"}.get(percent, f"{percent}%")

@@ -1,12 +1,17 @@
-"""A network of rectified units whose inputs are piecewise-linear codes (Gorishniy et al. 2022)."""
+"""A network of rectified units whose inputs are piecewise-linear codes."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import pairwise
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from thyrokit.models.predictors import Predictor
 
 _CHUNK_ROWS = 1024  # so that every layer of a chunk stays in the processor's cache
+_thread_pools = cache(ThreadpoolController)
 
 
 @dataclass
@@ -27,6 +32,11 @@ class PiecewiseNetwork(Predictor):
 
     def __post_init__(self) -> None:
         edges = [np.array([knots[0] - 1, *knots], dtype=np.float32) for knots in self.knots]
+        sizes = [sum(map(len, self.knots)), *map(len, self.biases)]
+        expected = [shape for inputs, units in pairwise(sizes) for shape in ((units, inputs), (units, 1))]
+        shapes = [part.shape for layer in zip(self.weights, self.biases, strict=True) for part in layer]
+        if not shapes or shapes != expected or not all((np.diff(edge) > 0).all() for edge in edges):
+            raise ValueError("The knots must rise, and each layer must fit the one before.")
         self._column = np.repeat(np.arange(len(edges)), [len(knots) for knots in self.knots])
         self._start = np.concatenate([edge[:-1] for edge in edges])[:, None]
         self._slope = 1 / np.concatenate([np.diff(edge) for edge in edges])[:, None]
@@ -37,9 +47,11 @@ class PiecewiseNetwork(Predictor):
         used = np.flatnonzero(~np.isnan(columns).all(axis=1)[self._column])  # absent columns cost nothing
         weights = [self.weights[0][:, used], *self.weights[1:]]
         probabilities = np.empty((len(self.biases[-1]), len(X)), dtype=np.float32)
-        for first in range(0, len(X), _CHUNK_ROWS):
-            rows = slice(first, first + _CHUNK_ROWS)
-            probabilities[:, rows] = self.layers(self.ramps(columns[:, rows], used), weights)[-1]
+        # Threads gain nothing on products this small, and on a busy machine they cost several times over.
+        with _thread_pools().limit(limits=1, user_api="blas") if len(X) > _CHUNK_ROWS else nullcontext():
+            for first in range(0, len(X), _CHUNK_ROWS):
+                rows = slice(first, first + _CHUNK_ROWS)
+                probabilities[:, rows] = self.layers(self.ramps(columns[:, rows], used), weights)[-1]
         return probabilities.T
 
     def ramps(self, columns: np.ndarray, used: np.ndarray | slice = slice(None)) -> np.ndarray:
