@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from thyrokit.cli.common import OutputOption, choose_format, tell, write_text
-from thyrokit.cli.steps import step_progress as _progress
+from thyrokit.cli.steps import step_progress
 from thyrokit.errors import InputError
 
 
@@ -36,7 +36,7 @@ def command(
     studies = []
     for name in names:
         try:
-            with _progress(name) as progress:
+            with step_progress(name) as progress:
                 studies.append(reproduce(name, progress))
         except InputError as error:  # one study's missing data should not cost the others
             tell(f"Error: {name}: {error}")
