@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
@@ -133,7 +134,7 @@ def _read_header(header: str) -> Column | None:
 
 def _split(header: str) -> tuple[str, str | None, str | None]:
     """A heading's name, unit and interval: `Free T4 (ng/dL)`, `FT4 pmol/L`, `ft4_ng_dl`, `TSH [0.4-4.0]`."""
-    name, unit, interval = header[:200], None, None
+    name, unit, interval = unicodedata.normalize("NFKC", header[:200]), None, None
     for cut in reversed([m.end() for m in re.finditer(r"[\s_,:/-]+", name)]):
         if "(" not in name[cut:] and is_unit(name[cut:]) and name[:cut].count("(") == name[:cut].count(")"):
             name, unit = name[:cut], name[cut:]
