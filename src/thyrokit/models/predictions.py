@@ -1,6 +1,8 @@
 """A table's rows through a trained model, a batch at a time."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,13 +13,13 @@ from thyrokit.formats.output import carry_through
 from thyrokit.formats.table import FAULT, ROW, Table
 from thyrokit.models.columns import Column, Remark
 from thyrokit.models.explain import explanations, fired_rules
-from thyrokit.models.matching import Match, match_columns
+from thyrokit.models.matching import Match, find_header, match_columns
 from thyrokit.models.spelling import name_key
 
 if TYPE_CHECKING:
     from thyrokit.models.trained import TrainedModel
 
-_BATCH_CELLS = 1_500_000
+_BATCH_CELLS, _MOST_THREADS = 1_000_000, 4
 _QUOTED = 60  # characters of a cell that a message repeats
 _STATUSES = ["ok", "no_results", "error"]
 
@@ -114,13 +116,17 @@ class Predictions:
     ) -> None:
         self.model, self.table, self.explain = model, table, explain
         ids = [header for header, name in renamed.items() if name == "id"]
+        ids = [] if any(column.name == "id" for column in model.columns) else ids
         self.match = match_columns(
             model.columns, table, {h: name for h, name in renamed.items() if h not in ids}, allow_missing
         )
         self.messages, self.rows = [*table.messages, *self.match.messages], table.rows
         self.shared_warnings: list[str] = []
         by_key = {name_key(header): header for header in reversed(table.columns)}
-        wanted = map(name_key, [*ids, "id", model.id_column or "id"])
+        wanted = map(
+            name_key,
+            [*(find_header(table, header, "--map") for header in ids), "id", model.id_column or "id"],
+        )
         self._id = next((by_key[key] for key in wanted if key in by_key), None)
         used = {*self.match.headers, self._id if name_key(self._id or "") == "id" else None}
         self._carried = [header for header in table.columns if header not in used]
@@ -131,12 +137,25 @@ class Predictions:
         )
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
-        done, width = 0, len(self.table.columns) + len(self.model.columns) + len(self.model.labels)
-        for batch in self.table.batches(max(1, _BATCH_CELLS // width)):
-            ids = batch[self._id] if self._id else pl.Series(np.arange(done + 1, done + batch.height + 1))
-            done += batch.height
-            carried = pl.DataFrame([batch[header] for header in self._carried])
-            yield carry_through(self._records(batch, ids.cast(pl.String)), carried)
+        width = len(self.table.columns) + len(self.model.columns) + len(self.model.labels)
+        batches = self.table.batches(max(1, _BATCH_CELLS // width // (8 if self.explain else 1)))
+        first = next(batches)
+        yield self._with_inputs(first, 0)
+        # NumPy and Polars let other threads run, so later batches are worked on side by side.
+        done, threads = first.height, min(pl.thread_pool_size(), _MOST_THREADS)
+        waiting: deque[Future[pl.DataFrame]] = deque()
+        with ThreadPoolExecutor(threads) as pool:
+            for batch in batches:
+                waiting.append(pool.submit(self._with_inputs, batch, done))
+                done += batch.height
+                if len(waiting) > threads:
+                    yield waiting.popleft().result()
+            yield from (future.result() for future in waiting)
+
+    def _with_inputs(self, batch: pl.DataFrame, before: int) -> pl.DataFrame:
+        ids = batch[self._id] if self._id else pl.Series(np.arange(1, batch.height + 1) + before)
+        carried = pl.DataFrame([batch[header] for header in self._carried])
+        return carry_through(self._records(batch, ids.cast(pl.String)), carried)
 
     def _records(self, batch: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
         model, height = self.model, batch.height

@@ -39,6 +39,9 @@ def model_section(model: TrainedModel) -> Section:
             blocks += _figures(title, figures)
     if model.release:
         blocks.append(_release(model.release))
+    if model.test and model.test.get("released"):
+        share, rate = model.test["released"], model.test["released_error_rate"]
+        blocks.append(f"Of the test rows it releases {share:.1%}, with {rate:.2%} errors among them.")
     if rules := model.rules():
         blocks.append(Listing("Rules", "\n".join(f"{at}. {rule}" for at, rule in enumerate(rules, start=1))))
     return Section(f"Model: {model.name}", blocks)

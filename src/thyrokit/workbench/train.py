@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from thyrokit.errors import InputError
+from thyrokit.evaluation.plain import plain
 from thyrokit.evaluation.release import release_outcome, release_threshold
 from thyrokit.evaluation.resampling import Split
 from thyrokit.models.trained import Release, TrainedModel
@@ -81,7 +82,10 @@ def train(
         result = pooled(recipe.model, [next(remaining) for _ in check.splits], data, check, loss)
         setattr(trained, name, _figures(result, data, check))
         if name == "validation" and release_error is not None:
-            trained.release = _release(result, data.y[check.rows], release_error)
+            trained.release = _release(*_sureness(result, data.y[check.rows]), release_error)
+        elif trained.release and trained.release.threshold and trained.test:
+            outcome = release_outcome(*_sureness(result, data.y[check.rows]), trained.release.threshold)
+            trained.test["released"], trained.test["released_error_rate"] = plain(outcome)
     return Training(trained, data.notes)
 
 
@@ -106,8 +110,12 @@ def _figures(result: Result, data: Labelled, check: Validation) -> dict[str, Any
     return {"method": check.method, **kept}
 
 
-def _release(result: Result, truth: np.ndarray, error_rate: float) -> Release:
-    confidence, wrong = result.probabilities[np.arange(len(truth)), result.decided], result.decided != truth
+def _sureness(result: Result, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The probability of each row's decided label, and whether that label is wrong."""
+    return result.probabilities[np.arange(len(truth)), result.decided], result.decided != truth
+
+
+def _release(confidence: np.ndarray, wrong: np.ndarray, error_rate: float) -> Release:
     threshold = release_threshold(confidence, wrong, error_rate, ASSURANCE)
     share, observed = release_outcome(confidence, wrong, threshold)
     if math.isinf(threshold):

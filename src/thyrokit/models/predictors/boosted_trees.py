@@ -49,7 +49,7 @@ class BoostedTrees(Predictor):
                     still_open &= table.take(bins[rows], axis=0)
                 still_open ^= still_open - np.uint32(1)  # the bits up to the first that was set
                 scores[rows] += leaves.take(np.bitwise_count(still_open).T + before, axis=0).sum(axis=0)
-        return softmax(scores)
+        return softmax(np.asfortranarray(scores))  # sums over a few classes are quicker that way round
 
     @cached_property
     def _lookups(self) -> dict[int, list[_Lookup]]:

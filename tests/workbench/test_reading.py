@@ -1,0 +1,150 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from thyrokit import InputError
+from thyrokit.workbench.costs import read_costs
+from thyrokit.workbench.labelled import Design, read_labelled
+
+VALUES = np.random.default_rng(0).uniform(1, 9, 60).round(2)
+LABELS = ["a", "b", "b"] * 20
+
+
+def read(cells, labels=LABELS, name="x", **options):
+    table = {name: [None if c is None else str(c) for c in cells], "other": VALUES[::-1], "y": labels}
+    return read_labelled(table, Design("y", **options))
+
+
+def inputs(data):
+    return [column.name for column in data.columns]
+
+
+def test_a_few_bad_or_censored_cells_leave_a_column_numeric_and_are_named():
+    data = read(["<0.01", "oops", "2O", "pending", *VALUES[4:]])
+    assert (data.columns[0].kind, data.columns[0].unit) == ("number", None)
+    np.testing.assert_array_equal(data.X[:, 0], [0.01, np.nan, np.nan, np.nan, *VALUES[4:]])
+    assert all(words in " ".join(data.notes) for words in ("'<0.01'", "'oops'", "'2O'"))
+
+
+def test_numbers_among_mostly_one_word_are_still_numbers():
+    assert read([*VALUES[:20], *["not detected"] * 40]).columns[0].kind == "number"
+
+
+def test_decimal_commas_and_units_in_cells():
+    data = read([f"{value} pmol/L".replace(".", ",") for value in VALUES])
+    assert data.columns[0].unit == "pmol/L"
+    np.testing.assert_array_equal(data.X[:, 0], VALUES)
+
+
+@pytest.mark.parametrize(
+    ("cells", "words"),
+    [
+        ([f"{v} {'ng/dL' if i % 3 else 'pmol/L'}" for i, v in enumerate(VALUES)], "pmol/L"),
+        ([f"1,{200 + i}" for i in range(60)], "could be 1.2"),
+    ],
+)
+def test_numbers_that_could_be_misread_are_refused(cells, words):
+    with pytest.raises(InputError, match=words):
+        read(cells)
+
+
+@pytest.mark.parametrize(
+    ("cells", "categories"),
+    [
+        (["1", "2", "10", "4a", "4b"], ["1", "2", "4a", "4b", "10"]),
+        (["Male", "Male", "male", "F", "?"], ["F", "Male"]),
+        (["AA", "Aa", "aa", "AA", "Aa"], ["AA", "Aa", "aa"]),
+        (["None", "mild", "severe", "mild", "n/a"], ["None", "mild", "severe"]),
+        (["+", "-", "++", "-", "+"], ["+", "++", "-"]),
+    ],
+)
+def test_categories(cells, categories):
+    assert read(cells * 12).columns[0].categories == categories
+
+
+def test_answers_in_any_spelling_and_codes_on_request():
+    assert read(["Yes", "n", "TRUE", "0"] * 15).X[:4, 0].tolist() == [1, 0, 1, 0]
+    assert read([1, 2, 3, 7] * 15, text=["x"]).columns[0].categories == ["1", "2", "3", "7"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "why"),
+    [
+        ("SampleID", VALUES, "is an id"),
+        ("x", range(100, 160), "is an id"),
+        ("x", [f"name {chr(65 + i % 26)}{i}" for i in range(60)], "as an id"),
+        ("x", [{"a": 7, "b": 3}[label] for label in LABELS], "copy of the target"),
+        ("x", [None, *(label.upper() * 3 for label in LABELS[1:])], "copy of the target"),
+        ("x", [f"2024-01-{1 + i % 5:02}" for i in range(60)], "dates"),
+    ],
+)
+def test_leaks_are_left_out_unless_kept(name, cells, why):
+    data = read(cells, name=name)
+    assert inputs(data) == ["other"]
+    assert why in data.notes[-1]
+    assert inputs(read(cells, name=name, keep=[name])) == [name, "other"]
+
+
+def test_a_column_that_nearly_gives_the_target_draws_a_warning():
+    data = read(VALUES + 100 * (np.array(LABELS) == "a"))
+    assert "'x' alone gives 100.0%" in data.notes[0]
+    assert not read(VALUES).notes
+
+
+def test_rows_without_a_label_are_left_out_and_spellings_of_one_are_joined():
+    data = read(VALUES, [None, "B", "?", *LABELS[3:]])
+    assert (data.labels, len(data.y)) == (["a", "b"], 58)
+    assert "2 rows (1, 3) with no label" in data.notes[-1]
+
+
+@pytest.mark.parametrize(("labels", "words"), [(VALUES, "must name classes"), (["a"] * 60, "only the label")])
+def test_a_target_must_name_classes(labels, words):
+    with pytest.raises(InputError, match=words):
+        read(VALUES, labels)
+
+
+def test_a_test_table_is_read_as_the_training_table_was():
+    test = {"Y": ["B", "c"], "OTHER": [1, 2], "X": ["v", "w"]}
+    data = read(["u", "v"] * 30, test=test)
+    assert (data.labels, data.y[60:].tolist(), data.columns[0].categories) == (
+        ["a", "b", "c"],
+        [1, 2],
+        ["u", "v"],
+    )
+    np.testing.assert_array_equal(data.X[60:], [[1, 1], [np.nan, 2]])
+    with pytest.raises(InputError, match="same way in both"):
+        read(["u", "v"] * 30, test=test | {"Y": [0, 1]})
+
+
+def test_brackets_that_tell_columns_apart_are_no_units():
+    data = read_labelled({"r (mean)": VALUES, "r (worst)": VALUES[::-1], "y": LABELS}, Design("y"))
+    assert [(column.label, column.unit) for column in data.columns] == [
+        ("r (mean)", None),
+        ("r (worst)", None),
+    ]
+
+
+def test_costs_go_by_name_and_say_which_way_round_they_are():
+    by_decision = read_costs(b"decision,well,ill\nrefer,2,2\nwell,0,9\nIll,1,0\n", ["ill", "well"])
+    by_truth = read_costs(b"truth;ill;well;refer\nill;0;9;2\nwell;1;0;2\n", ["ill", "well"])
+    assert by_decision == by_truth
+    assert (by_truth.loss, by_truth.refer) == ([[0, 1], [9, 0]], 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (b"x,ill,well\nill,0,1\nwell,9,0\n", "first cell"),
+        (b"decision,ill,well\nill,0,\nwell,9,0\n", "row 2, column 'well'"),
+        (b"decision,ill,sound\nill,0,1\nwell,9,0\n", "true labels"),
+        (b"decision,ill,well\nill,0,1\nwell,9,0\nrefer,1,2\n", "one cost"),
+    ],
+)
+def test_bad_costs_are_refused(text, words):
+    with pytest.raises(InputError, match=words):
+        read_costs(text, ["ill", "well"])
+
+
+def test_an_unknown_target_gets_a_hint(table):
+    with pytest.raises(InputError, match="Did you mean 'outcome'"):
+        read_labelled(table.select(pl.all()), Design("outcom"))
