@@ -194,6 +194,11 @@ def test_rows_keep_their_order_and_blanks():
     assert read_notes(pl.Series([], dtype=pl.String)).height == 0
 
 
+def test_many_notes_read_as_few_do():
+    notes = pl.Series(["ON THYROXINE", None, "tired", "12/40", "?pregnant"])
+    assert read_notes(pl.concat([notes] * 100)).tail(5).equals(read_notes(notes))
+
+
 def test_an_enormous_note_is_reported():
     assert "characters" in read("on T4 " * LONGEST_NOTE)["unsure"]
 

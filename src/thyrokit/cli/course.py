@@ -1,7 +1,7 @@
 """`thyrokit course`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
@@ -40,7 +40,8 @@ def command(
     inputs = documents(files)
     common.refuse_overwriting(output, inputs)
     columns = common.parse_map(map, (*all_fields(), IGNORE))
-    run = Interpretation(inputs, lab=lab, units=units, columns=columns, date_order=date_order, sheet=sheet)
+    order = cast(common.DateOrder, date_order)
+    run = Interpretation(inputs, lab=lab, units=units, columns=columns, date_order=order, sheet=sheet)
     common.tell(*run.messages)
     plot = course(common.with_progress(run.batches(), run.rows), patient)
     with common.output_stream(output) as stream:

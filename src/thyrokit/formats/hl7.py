@@ -1,10 +1,12 @@
 """HL7 v2 result messages (ORU^R01, versions 2.3 to 2.8) to rows of the long table."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import BinaryIO
+from functools import lru_cache
+from typing import BinaryIO, NamedTuple
+
+from msgspec.structs import replace
 
 from thyrokit.errors import InputError
 from thyrokit.formats.hl7_syntax import LARGEST_MESSAGE, Syntax, decode, segments, split
@@ -61,6 +63,14 @@ class _Patient:
     context: dict[str, str] = field(default_factory=dict)
 
 
+class _Observation(NamedTuple):
+    obx: list[str]
+    position: int
+    code: str | None
+    name: str | None
+    comments: list[str]
+
+
 @dataclass
 class _Order:
     patient: _Patient
@@ -68,9 +78,7 @@ class _Order:
     orc: list[str]
     notes: list[str] = field(default_factory=list)
     specimens: list[list[str]] = field(default_factory=list)
-    observations: list[tuple[list[str], Result, list[str]]] = field(
-        default_factory=list
-    )  # OBX, row, its NTEs
+    observations: list[_Observation] = field(default_factory=list)
     empty: bool = True
 
 
@@ -79,6 +87,7 @@ class _Message:
         self.text, self.selection = text, selection
         self.syntax = Syntax.of(text)
         self.fault: str | None = None
+        self.spread = 0  # characters of what orders say, times their results
         self.count = 0  # of OBX segments
 
     def results(self) -> list[Result]:
@@ -148,11 +157,10 @@ class _Message:
 
     def _observe(self, order: _Order, obx: list[str], comments: list[str]) -> None:
         order.empty, self.count = False, self.count + 1
-        test = [self.syntax.unescaped(part) for part in obx[3].split(self.syntax.component)[:9]] + [None] * 9
-        code, name = lines(test[0], test[3]), lines(test[1], test[4], test[8])
+        code, name, column = _test(obx[3][:2000], self.syntax)
         if self.selection.wanted(code, name):
-            order.observations.append((obx, Result(position=self.count, code=code, name=name), comments))
-        elif column := CONTEXT_CODES.get(test[0] or "") or CONTEXT_CODES.get(test[3] or ""):
+            order.observations.append(_Observation(obx, self.count, code, name, comments))
+        elif column:
             parts = obx[5].split(self.syntax.component) if obx[2] in _CODED else [self._value(obx) or ""]
             answers = [text for text in map(self.syntax.unescaped, parts[:2]) if text]
             value = context_value(column, answers, self._part(obx[6], 0))
@@ -167,40 +175,52 @@ class _Message:
             self.fault = self.fault or "It has an OBX segment that names no test (OBX-3)."
 
     def _rows(self, order: _Order, msh: list[str]) -> Iterator[Result]:
-        obr, part = order.obr, self._part
-        number = part(obr[3], 0) or part(order.orc[3], 0) or part(obr[2], 0) or part(order.orc[2], 0)
-        observations = order.observations
-        if order.empty and obr[25] == "X" and number:
-            observations = [(_BLANK, Result(), [])]
-        if not observations:
+        obr, part, observations = order.obr, self._part, order.observations
+        if not observations and not (order.empty and obr[25] == "X"):
             return
         spm = order.specimens[0] if len(order.specimens) == 1 else _BLANK
-        issued = moment(part(obr[22], 0)) or moment(part(msh[7], 0))
-        reasons = [part(reason, 1) or part(reason, 0) for reason in obr[31].split(self.syntax.repeat)]
-        information = (
-            part(obr[13], 1) if obr[13].count(self.syntax.component) > 1 else None
-        ) or self.syntax.unescaped(obr[13])
-        notes = lines(information, *reasons, *order.patient.notes, *order.notes)
+        shared = self._shared(order, spm, msh)
+        if not observations and shared.order:
+            observations = [_Observation(_BLANK, 0, None, None, [])]
+        self.spread += len(observations) * sum(map(len, (*obr, *spm, *order.patient.pid, shared.notes or "")))
+        if self.spread > LARGEST_MESSAGE:
+            raise InputError(f"Its notes, repeated for each result, are over {LARGEST_MESSAGE >> 20} MiB.")
         # One order may hold a series, such as a stimulation test or a cumulative report.
-        dated = {(row.code, row.name, obx[14]) for obx, row, _ in observations if obx[11] in ("F", "")}
-        series = max(Counter(test[:2] for test in dated).values(), default=0) > 1
-        for obx, row, comments in observations:
-            row.order, row.notes, row.comment = number, notes, "\n".join(comments).strip() or None
-            row.sample = self._subpart(spm[2], 1) or self._subpart(spm[2], 0)
-            row.specimen = lines(part(spm[4], 0), part(spm[4], 1), self._subpart(obr[15], 0))
-            row.issued = issued.text if issued else None
-            row.value, row.interval = self._value(obx), self.syntax.unescaped(obx[7])
-            row.unit = part(obx[6], 0) or part(obx[6], 1)
+        dated = {(each.code, each.name, each.obx[14]) for each in observations if each.obx[11] in ("F", "")}
+        series = len({test[:2] for test in dated}) < len(dated)
+        written = (self._subpart(spm[17], 0), part(obr[7], 0))
+        drawn, ordered, born = moment(written[0]), moment(written[1]), part(order.patient.pid[7], 0)
+        for obx, position, code, name, comments in observations:
+            row = replace(shared, position=position, code=code, name=name, value=self._value(obx))
+            row.unit, row.interval = part(obx[6], 0) or part(obx[6], 1), self.syntax.unescaped(obx[7])
+            row.comment = "\n".join(comments).strip() or None
             row.status = "withdrawn" if obr[25] == "X" else _STATUS.get(obx[11].strip().upper(), "unknown")
             if row.status == "final" and obr[25] == "C":
                 row.status = "reissued"
-            times = (self._subpart(spm[17], 0), part(obr[7], 0), part(obx[14], 0))
-            if taken := _collected(*map(moment, times), series):
+            if taken := _collected(drawn, ordered, moment(part(obx[14], 0)), series):
                 row.time, row.zone = taken
-            elif written := next(filter(None, times), None):
-                row.problem = f"The collection time {written[:40]!r} is not a date."
-            self._describe_patient(row, order.patient, msh)
+            elif time := written[0] or written[1] or obx[14]:
+                row.problem = f"The collection time {time[:40]!r} is not a date."
+            set_birth(row, born)
             yield row
+
+    def _shared(self, order: _Order, spm: list[str], msh: list[str]) -> Result:
+        """What all of an order's results have in common."""
+        obr, orc, part = order.obr, order.orc, self._part
+        issued = moment(part(obr[22], 0)) or moment(part(msh[7], 0))
+        reasons = [part(reason, 1) or part(reason, 0) for reason in obr[31].split(self.syntax.repeat)]
+        coded = part(obr[13], 1) if obr[13].count(self.syntax.component) > 1 else None
+        row = Result(
+            order=part(obr[3], 0) or part(orc[3], 0) or part(obr[2], 0) or part(orc[2], 0),
+            sample=self._subpart(spm[2], 1) or self._subpart(spm[2], 0),
+            specimen=lines(part(spm[4], 0), part(spm[4], 1), self._subpart(obr[15], 0)),
+            issued=issued.text if issued else None,
+            notes=lines(
+                coded or self.syntax.unescaped(obr[13]), *reasons, *order.patient.notes, *order.notes
+            ),
+        )
+        self._describe_patient(row, order.patient, msh)
+        return row
 
     def _describe_patient(self, row: Result, patient: _Patient, msh: list[str]) -> None:
         pid, part = patient.pid, self._part
@@ -215,7 +235,6 @@ class _Message:
         row.sex = {"F": "F", "M": "M", "FEMALE": "F", "MALE": "M"}.get(sex)
         for column, value in patient.context.items():
             setattr(row, column, value)
-        set_birth(row, part(pid[7], 0))
 
     def _value(self, obx: list[str]) -> str | None:
         parts = obx[5].split(self.syntax.component)
@@ -242,6 +261,14 @@ class _Message:
         if not text or index >= len(parts):
             return None
         return next(filter(None, map(self.syntax.unescaped, parts[index].split(self.syntax.part))), None)
+
+
+@lru_cache(maxsize=4096)
+def _test(identifier: str, syntax: Syntax) -> tuple[str | None, str | None, str | None]:
+    """OBX-3's codes and names, and the column that it fills if it describes the patient."""
+    parts = [syntax.unescaped(part) for part in identifier.split(syntax.component)[:9]] + [None] * 9
+    column = CONTEXT_CODES.get(parts[0] or "") or CONTEXT_CODES.get(parts[3] or "")
+    return lines(parts[0], parts[3]), lines(parts[1], parts[4], parts[8]), column
 
 
 def _collected(

@@ -50,7 +50,7 @@ def decode(message: bytes) -> str:
         return message.decode(f"iso8859-{part if 1 <= part <= 16 and part != 12 else 1}", "replace")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Syntax:
     field: str
     component: str

@@ -14,6 +14,7 @@ from typing import Any
 
 import polars as pl
 
+from thyrokit.formats.cells import FEW, as_text, by_distinct
 from thyrokit.panels.note_grammar import DENIALS, DOUBTS, JOINS, Token, answer_for, is_meant
 
 LONGEST_NOTE = 10_000  # characters; a longer note is not read, and is reported as unsure
@@ -88,15 +89,11 @@ def read_notes(notes: pl.Series) -> pl.DataFrame:
         "words": pl.String,
         "unsure": pl.String,
     }
-    notes = notes.cast(pl.String).rename("note")
-    distinct = notes.drop_nulls().unique()
-    distinct = distinct.filter(distinct.str.to_lowercase().str.contains(vocabulary.hint))
-    columns: dict[str, list[Any]] = {name: [None] * len(distinct) for name in schema}
-    for row, note in enumerate(distinct):
-        for name, value in _read(note).items():
-            columns[name][row] = value
-    found = pl.DataFrame(columns, schema=schema).with_columns(distinct)
-    return notes.to_frame().join(found, on="note", how="left", maintain_order="left").drop("note")
+    notes, nothing = as_text(notes), dict.fromkeys(schema)
+    if len(notes) > FEW:  # most notes name no context, and Polars is quicker to see that
+        worth_reading = notes.str.to_lowercase().str.contains(vocabulary.hint)
+        notes = notes.zip_with(worth_reading.fill_null(False), notes.clear(len(notes)))
+    return by_distinct(notes, lambda note: tuple((nothing | _read(note)).values()), schema)
 
 
 def _read(note: str) -> dict[str, Any]:

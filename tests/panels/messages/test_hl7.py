@@ -196,6 +196,11 @@ def test_a_message_over_the_limit_costs_no_other(make, monkeypatch):
     assert (good["tsh"], good["__place"]) == ("3", "in1, message 2")
 
 
+def test_a_small_message_cannot_grow_without_bound(make):
+    (panel,) = make.panels(make.hl7(*[make.obx()] * 1000, notes="x" * 100_000))
+    assert "over 16 MiB" in panel["__fault"]
+
+
 @pytest.mark.parametrize("size", [1, 5, 7, 64])
 def test_splitting_keeps_every_byte_wherever_a_read_ends(make, size):
     class Trickle(io.BytesIO):

@@ -29,13 +29,13 @@ _LIMIT = (
 
 def completed(rows: pl.DataFrame) -> pl.DataFrame:
     """The rows with every column of the long table; empty ones are left out in storage."""
-    return rows.with_columns(
-        pl.lit(0 if kind == pl.UInt32 else None, kind).alias(name)
-        if name not in rows.columns
-        else pl.col(name).fill_null(0)
-        for name, kind in _OPTIONAL.items()
-        if name not in rows.columns or kind == pl.UInt32
-    )
+    present = {column.name: column for column in rows.iter_columns()}
+    empty = pl.Series(dtype=pl.String).clear(rows.height)
+    for name, kind in _OPTIONAL.items():
+        column = present.setdefault(name, empty.alias(name))
+        if kind == pl.UInt32 and column.null_count():
+            present[name] = column.cast(kind).fill_null(0)
+    return pl.DataFrame(list(present.values()))
 
 
 def prepared(
