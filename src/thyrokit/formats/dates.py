@@ -147,7 +147,7 @@ def parse_dates(cells: pl.Series, order: Order = None) -> pl.DataFrame:
     if len(cells) <= FEW:
         return by_distinct(cells, read, DATES)
     quick = _common_spellings(cells, order)
-    slow = by_distinct(cells.set(quick.is_not_null(), None), read, DATES)  # type: ignore[arg-type]
+    slow = by_distinct(cells.set(quick.is_not_null(), None), read, DATES)
     return slow.with_columns(pl.col("value").fill_null(quick))
 
 
@@ -159,7 +159,7 @@ def _common_spellings(cells: pl.Series, order: Order) -> pl.Series:
     spellings = [day + time for day in days for time in times] + ["%Y%m%d%H%M", "%Y%m%d%H%M%S"]
     fields = {"%Y": "(?:19|20|21)[0-9]{2}", "%S": "[0-5][0-9]"}
     sample = cells.drop_nulls().head(20).to_list()
-    values = pl.repeat(None, len(cells), dtype=DATES["value"], eager=True)
+    values = pl.repeat(None, len(cells), dtype=pl.Datetime("us"), eager=True)
     for spelling in spellings:
         pattern = re.sub("%.", lambda field: fields.get(field[0], "[0-9]{2}"), spelling.replace(".", "[.]"))
         pattern = f"^{pattern}(?:Z|[-+][0-9]{{2}}:?[0-9]{{2}})?$" if "%H" in spelling else f"^{pattern}$"

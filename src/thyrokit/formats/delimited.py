@@ -23,6 +23,7 @@ from thyrokit.formats.header import (
     no_header,
     records_only,
     understood,
+    with_units,
 )
 from thyrokit.formats.sources import Document
 from thyrokit.formats.table import FAULT, ROW, Known, Table, numbered, trimmed
@@ -52,17 +53,17 @@ class _Splitter:
             if '"' not in line:
                 cells = line.split(self.separator)
             else:
-                cells, stop, unclosed = self._row(text, start)
+                cells, stop, unclosed = self.row(text, start)
                 if unclosed and more and len(text) - start < limits.LINE:
                     return
                 if stop > end and self._swallows_rows(text[start:stop]):
-                    cells = self._row(line, 0)[0]
+                    cells = self.row(line, 0)[0]
                 else:
                     end = stop
             start = end + 1
             yield cells, start
 
-    def _row(self, text: str, at: int) -> tuple[list[str], int, bool]:
+    def row(self, text: str, at: int) -> tuple[list[str], int, bool]:
         cells, unclosed = [], False
         while True:
             match = self._quoted.match(text, at)
@@ -82,7 +83,7 @@ class _Splitter:
         """Whether the lines of a seeming multi-line cell are rows, caught between two stray quotes."""
         if self.width is None:
             return False
-        first, *others = (self._row(line, 0)[0] for line in record.split("\n"))
+        first, *others = (self.row(line, 0)[0] for line in record.split("\n"))
         return any(
             len(cells) == self.width
             and (len(first) >= self.width or place < len(others) - 1)
@@ -99,6 +100,7 @@ class _Layout:
     header_row: int  # counted from 1
     start: int  # of the records, in characters
     sample: list[list[str]]  # the first records
+    headings: list[str]  # the header, with any units from a row below it
 
 
 def read_delimited(document: Document, known: Known) -> Table:
@@ -108,7 +110,7 @@ def read_delimited(document: Document, known: Known) -> Table:
     header, messages = layout.header, list[str]()
     # A column with neither a name nor a value is padding, but only a whole file can show that.
     used = {place for row in [header, *layout.sample] for place, cell in enumerate(row) if cell}
-    names = column_names(name, header, known, messages)
+    names = column_names(name, layout.headings, known, messages)
     columns = [column for place, column in enumerate(names) if place in used or not whole]
     spare = _spare_cells(layout)
 
@@ -178,8 +180,13 @@ def _layout(name: str, text: str, known: Known) -> _Layout:
     _, separator, place = best
     cells, end = next(islice(_Splitter(separator).rows(text[begin:]), place, None))
     start = begin + end
+    units, end = next(_Splitter(separator).rows(text[start:]), ([], 0))
+    if headings := with_units(_trim(cells), _trim(units)):
+        place, start = place + 1, start + end
     sample = [_trim(row) for row, _ in _Splitter(separator, len(cells)).rows(text[start:])]
-    return _Layout(separator, _trim(cells), place + 1 + bool(declared), start, sample)
+    return _Layout(
+        separator, _trim(cells), place + 1 + bool(declared), start, sample, headings or _trim(cells)
+    )
 
 
 def _trim(cells: list[str]) -> list[str]:
@@ -231,7 +238,7 @@ def _parts(text: str, width: int) -> Iterator[tuple[str, bool]]:
     """The text in pieces, if its lines are so short that padding them would take too much memory."""
     start, step = 0, max(_BLOCK_CELLS // width, 1)
     if len(text) > step and text.count("\n") > step:
-        for lines in re.finditer(rf"(?:.*\n){{{step}}}(?=[\s\S])|[\s\S]+", text):
+        for lines in re.finditer(rf"(?:.*\n){{{step}}}+(?=[\s\S])|[\s\S]+", text):
             if lines.end() < len(text):
                 start = lines.end()
                 yield lines[0], False
@@ -259,9 +266,8 @@ def _regular(text: str, separator: str, names: list[str], spare: int) -> pl.Data
         frame = frame.select(trimmed(pl.col(place)) for place in places)
     if any(frame[place].count() for place in places[len(names) :]):
         return None
-    if not text.endswith("\n") and len(_Splitter(separator)._row(text, text.rfind("\n") + 1)[0]) > len(
-        places
-    ):
+    last, _, _ = _Splitter(separator).row(text, text.rfind("\n") + 1)
+    if len(last) > len(places):
         return None  # Polars overlooks a last empty cell at the very end
     frame = frame.drop(places[len(names) :]) if spare else frame
     frame.columns = names
@@ -291,7 +297,7 @@ def _cut_off(text: str, splitter: _Splitter, layout: _Layout) -> bool:
     others = [row for row in layout.sample[:-1] if any(row)]
     if not last.strip() or not others or any(len(row) < len(layout.header) for row in others):
         return False
-    cells, _, unclosed = splitter._row(last, 0)
+    cells, _, unclosed = splitter.row(last, 0)
     if '"' in last and not unclosed and last.count('"') % 2:  # the end of a multi-line cell
         return False
     return 1 < len(cells) < len(layout.header) or (unclosed and len(cells[-1].strip()) > 1)

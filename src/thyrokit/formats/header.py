@@ -13,6 +13,12 @@ Row = Sequence[str]  # trimmed cells, "" for a blank one
 
 SEARCHED = 100  # rows, not counting empty ones
 _VALUE = re.compile(r"[-+<>=≤≥ ]*[.,]?[0-9][-0-9.,:/ TZ+]*")  # a number, a date or an interval
+_UNIT = re.compile(r"[(\[]?(?:(?i:n/a)|([^\W\d]*(?:\[IU\])?/[dmµμ]?[lL]|[mc]m|years|%))[)\]]?")
+_TOTALS = [
+    spell(word)
+    for word in ("Total", "Totals", "Grand Total", "Subtotal")
+    for spell in (str, str.lower, str.upper)
+]
 
 
 def _filled(row: Row) -> int:
@@ -78,6 +84,17 @@ def _counts_up(row: Row) -> bool:
     return len(numbers) > 1 and numbers == [str(number) for number in range(len(numbers))]
 
 
+def with_units(header: Row, below: Row) -> list[str] | None:
+    """The header with the units of the row below it, if that row holds units and no record."""
+    units = [match and match[1] for match in map(_UNIT.fullmatch, below)]
+    if 2 * sum(map(bool, units)) < _filled(below) or not any(units) or _values(below):
+        return None
+    if any(unit and "unit" in name.lower() for name, unit in zip(header, units, strict=False)):
+        return None
+    units += [None] * len(header)
+    return [f"{name} ({unit})" if unit else name for name, unit in zip(header, units, strict=False)]
+
+
 def no_header(name: str) -> InputError:
     return InputError(f"{name} has no header. Put the names of the columns in its first row.")
 
@@ -127,9 +144,11 @@ def records_only(name: str, frame: pl.DataFrame, header: Row) -> pl.DataFrame:
     spellings = [mark + spell(word) for word in words for mark in ("", "\ufeff")
                  for spell in (str, str.lower, str.upper)]  # fmt: skip
     first = frame.to_series(next(place for place, cell in enumerate(header) if cell in words))
-    suspects = first.is_in(spellings)
+    suspects = first.is_in(spellings + _TOTALS)
     if not suspects.any():
         return frame
+    total = pl.when(pl.lit(first).is_in(_TOTALS)).then(pl.lit("is a row of totals, not a record: remove it"))
+    frame = frame.with_columns(pl.col(FAULT).fill_null(total))
     folded = [tidy(cell).lower() for cell in header]
     repeats = []
     for *row, number, _ in frame.filter(suspects).iter_rows():

@@ -34,6 +34,7 @@ def is_json(head: str) -> bool:
     # A header such as "[TSH],[FT4]" begins with a bracket too.
     return bool(
         re.match(r'\s*(?:\{\s*(?:["\'}]|\w+\s*:|\Z)|\[\s*(?:[{\["\]]|null|[-0-9.]+\s*[,\]]|\Z))', head)
+        or re.match(r"\s*(?:```|//).*\s+[{\[]", head)  # a fence or a comment, to be refused as JSON
         or re.match(r'\s*.*\n\s*\{\s*".*\}\s*(?:\n|\Z)', head)  # JSON Lines with a bad first line
     )
 

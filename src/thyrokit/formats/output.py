@@ -1,6 +1,8 @@
 """Records to CSV, TSV, JSON, JSON Lines, Parquet and Excel."""
 
 import io
+import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -93,12 +95,17 @@ def write_records(
     }
     first = next(frames, pl.DataFrame())
     second = next(frames, None)
-    if second is None:
-        writers[format](iter([first]), stream)
-    else:
-        rest = chain([first, second], frames)
-        del first, second
-        _overlapped(writers[format], rest, stream)
+    try:
+        if second is None:
+            writers[format](iter([first]), stream)
+        else:
+            rest = chain([first, second], frames)
+            del first, second
+            _overlapped(writers[format], rest, stream)
+    except (OSError, pl.exceptions.ComputeError) as error:
+        if code := re.search(r"\(os error ([0-9]+)\)$", str(error)):  # how Polars tells of a full disk
+            raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
+        raise
     stream.flush()
 
 
@@ -160,7 +167,7 @@ def _write_delimited(batches: Batches, stream: BinaryIO, separator: str) -> None
 
 def _write_json_lines(batches: Batches, stream: BinaryIO) -> None:
     for batch in batches:
-        batch.write_ndjson(_Sink(stream))
+        batch.write_ndjson(_flushed(stream))
 
 
 def _write_json(batches: Batches, stream: BinaryIO) -> None:
@@ -180,9 +187,11 @@ def _write_parquet(batches: Batches, stream: BinaryIO) -> None:
     first = next(batches)
     schema = {name: _widened(dtype) for name, dtype in first.schema.items()}
     frames = (batch.cast(schema) for batch in chain([first], batches))  # type: ignore[arg-type]
-    register_io_source(lambda *_: frames, schema=schema).sink_parquet(_Sink(stream), row_group_size=100_000)
+    register_io_source(lambda *_: frames, schema=schema).sink_parquet(
+        _flushed(stream), row_group_size=100_000
+    )
 
 
-def _Sink(stream: BinaryIO) -> BinaryIO:
-    stream.flush()
+def _flushed(stream: BinaryIO) -> BinaryIO:
+    stream.flush()  # Polars writes to the file itself
     return stream

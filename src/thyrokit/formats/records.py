@@ -115,14 +115,15 @@ class Flattener:
             key = prefix + key
             kind = type(value)
             if kind is Digits:
-                self.typed.add(key)
                 cell = value
+                if "." in value:
+                    self.typed.add(key)
             elif kind is not str and isinstance(value, Mapping):
                 self._flatten(value, key + ".", row, depth + 1)
                 continue
             else:
                 cell = _text(value, depth)
-                if kind is not str and isinstance(value, Number):
+                if kind is not str and isinstance(value, Number) and "." in (cell or ""):
                     self.typed.add(key)
             if row.setdefault(key, cell) != cell:
                 raise _BadRecord(f"has two values for {key!r}")

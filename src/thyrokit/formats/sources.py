@@ -20,7 +20,7 @@ _MARKS = {  # UTF-32's mark begins with UTF-16's, so it comes first
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8-sig",
 }
-_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp932", "gb18030", "cp949"]
+_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254"]  # byte B5 is the micro sign in each
 _LITTER = ("Thumbs.db", "desktop.ini")
 
 
@@ -49,6 +49,11 @@ class Document:
     def start(self, size: int) -> bytes:
         with self.open() as stream:
             return stream.read(size)
+
+    def whole(self) -> bytes:
+        if self.size > limits.IN_MEMORY:
+            raise _too_large(self.name)
+        return self.start(self.size)
 
     def open_text(self, newline: str | None = "") -> TextIO:
         """The decoded content. Line ends are left as they are, unless `newline` is None."""
@@ -88,7 +93,9 @@ class Document:
 def _likeliest(sample: bytes, encodings: list[str]) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(sample, cp_isolation=encodings, preemptive_behaviour=False).best()
+    matches = from_bytes(sample, cp_isolation=encodings, preemptive_behaviour=False)
+    # A few names and units prove no language, so Western text wins a tie.
+    match = min(matches, key=lambda m: (m.chaos, "cp1252" not in m.could_be_from_charset), default=None)
     return match.encoding if match else "cp1252"
 
 

@@ -1,14 +1,27 @@
 """Excel and OpenDocument workbooks."""
 
+import io
+import zlib
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from thyrokit.errors import InputError
-from thyrokit.formats.header import SEARCHED, column_names, find_header, no_header, records_only, understood
+from thyrokit.formats.header import (
+    SEARCHED,
+    column_names,
+    find_header,
+    no_header,
+    records_only,
+    understood,
+    with_units,
+)
 from thyrokit.formats.sources import Document
 from thyrokit.formats.table import FAULT, ROW, Known, Table, numbered, trimmed
+
+# What the standard library raises for a damaged or encrypted archive, or bad XML in it.
+_DAMAGE = (zlib.error, EOFError, KeyError, OSError, RuntimeError, SyntaxError, ValueError)
 
 
 @dataclass
@@ -21,15 +34,28 @@ class _Sheet:
 
 
 def read_workbook(document: Document, known: Known, sheet: str | int | None) -> Table:
+    from zipfile import BadZipFile, ZipFile
+
     import fastexcel
+
+    from thyrokit.formats.workbook_parts import check_unpacked_size, shown_cells
 
     name = document.name
     try:
-        with document.open() as stream:
-            book = fastexcel.read_excel(stream.read())
+        content = document.whole()
+        archive = ZipFile(io.BytesIO(content)) if content.startswith(b"PK") else None
+        if archive:
+            check_unpacked_size(name, archive)
+        book = fastexcel.read_excel(content)
         titles = book.sheet_names if sheet is None else [_named(name, book.sheet_names, sheet)]
-        sheets = [found for title in titles if (found := _load(book, title, known))]
-    except fastexcel.FastExcelError as error:
+        sheets: list[_Sheet] = []
+        typed: dict[str, set[int] | None] = {}
+        for title in titles:
+            shown, typed[title] = shown_cells(name, archive, title) if archive else ({}, None)
+            sheets += filter(None, [_load(book, title, shown, known)])
+    except InputError:
+        raise
+    except (fastexcel.FastExcelError, BadZipFile, *_DAMAGE) as error:
         raise InputError(
             f"{name} cannot be read as a workbook: it is damaged, has a password, or is another kind of file."
         ) from error
@@ -41,8 +67,10 @@ def read_workbook(document: Document, known: Known, sheet: str | int | None) -> 
         messages.append(
             f"{name}: read sheet {chosen.name!r}, not {', '.join(others)}. --sheet picks another."
         )
-    names = column_names(name, chosen.header, known, messages)
     frame = chosen.cells.filter(pl.col(ROW) > chosen.header_row)
+    headings = with_units(chosen.header, [cell or "" for row in frame.head(1).rows() for cell in row[:-2]])
+    frame = frame.slice(1) if headings else frame
+    names = column_names(name, headings or chosen.header, known, messages)
     frame.columns = [*names, ROW, FAULT]
     frame = records_only(name, frame, chosen.header)
     padding = [
@@ -50,7 +78,9 @@ def read_workbook(document: Document, known: Known, sheet: str | int | None) -> 
         for column, cell in zip(names, chosen.header, strict=True)
         if not cell and not frame[column].count()
     ]
-    table = Table.of(name, frame.drop(padding), typed=names)
+    places = typed[chosen.name]
+    numeric = [column for place, column in enumerate(names) if places is None or place in places]
+    table = Table.of(name, frame.drop(padding), numeric)
     table.messages = messages
     return table
 
@@ -65,11 +95,14 @@ def _named(name: str, titles: list[str], sheet: str | int) -> str:
     raise InputError(f"{name} has no sheet {sheet!r}. Its sheets are {', '.join(map(repr, titles))}.")
 
 
-def _load(book: Any, title: str, known: Known) -> _Sheet | None:
+def _load(book: Any, title: str, shown: dict[int, dict[int, str]], known: Known) -> _Sheet | None:
     sheet = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
     if not sheet.width or not sheet.height:
         return None
     cells = sheet.to_polars()
+    for place, texts in shown.items():
+        if place < cells.width and max(texts) < cells.height:
+            cells = cells.with_columns(cells.to_series(place).scatter(list(texts), list(texts.values())))
     cells = numbered(cells.select(_as_seen(trimmed(pl.col(column))) for column in cells.columns))
     cells = cells.filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
     if cells.is_empty():
