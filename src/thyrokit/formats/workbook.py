@@ -100,9 +100,9 @@ def _load(book: Any, title: str, shown: dict[int, dict[int, str]], known: Known)
     if not sheet.width or not sheet.height:
         return None
     cells = sheet.to_polars()
-    for place, texts in shown.items():
-        if place < cells.width and max(texts) < cells.height:
-            cells = cells.with_columns(cells.to_series(place).scatter(list(texts), list(texts.values())))
+    for at, texts in shown.items():
+        if at < cells.width and max(texts) < cells.height:
+            cells = cells.with_columns(cells.to_series(at).scatter(list(texts), list(texts.values())))
     cells = numbered(cells.select(_as_seen(trimmed(pl.col(column))) for column in cells.columns))
     cells = cells.filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
     if cells.is_empty():
