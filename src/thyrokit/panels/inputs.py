@@ -14,6 +14,7 @@ from thyrokit.panels.lab import Lab
 from thyrokit.panels.messages.read import (
     LONG_FIELDS,
     Panels,
+    Unreadable,
     is_long,
     long_header,
     message_format,
@@ -44,27 +45,43 @@ def open_inputs(source: Any, lab: Lab, columns: Mapping[str, str], sheet: str | 
             return False
         return bool(local_meaning(header, local) or read_header(header)) or long_header(header)
 
+    def opened(one: Any) -> Table:
+        table = read_table(one, known=known, sheet=sheet)
+        if (
+            not is_long(table, local)
+            and not _layout(table, wide).tests
+            and (table.columns or len(sources) > 1)
+        ):
+            raise InputError(
+                f"{table.name} has no column of thyroid results among {_names(table.columns)}. "
+                'Name one with --map, such as --map "Result 1=tsh".'
+            )
+        return table
+
     inputs, long, place = Inputs(), list[Any](), 0
     sources = _sources(source)
+    are_messages = [isinstance(one, Document) and bool(message_format(one)) for one in sources]
     headers: set[str] = set()
-    for one in sources:
-        table = None
-        if not (isinstance(one, Document) and message_format(one)):
-            table = read_table(one, known=known, sheet=sheet)
-            inputs.messages += table.messages
-            headers.update(table.columns)
-        if table is None or is_long(table, local):
-            place = place if long else len(inputs.tables)
-            long.append(table or one)
+    for one, is_message in zip(sources, are_messages, strict=True):
+        try:
+            one = one if is_message else opened(one)
+        except InputError as error:
+            if not any(are_messages):
+                raise
+            if one.name.lower().endswith(".md"):  # a folder's own description
+                inputs.messages.append(f"Passed over: {one.name}.")
+                continue
+            one = Unreadable(one.name, str(error))  # among messages, a damaged file costs no other
+        if isinstance(one, Table):
+            inputs.messages += one.messages
+            headers.update(one.columns)
+        if isinstance(one, Table) and not is_long(one, local):
+            layout = _layout(one, wide)
+            inputs.tables.append((one, layout))
+            inputs.messages += _described(one, layout)
         else:
-            layout = _layout(table, wide)
-            if not layout.tests and (table.columns or len(sources) > 1):
-                raise InputError(
-                    f"{table.name} has no column of thyroid results among {_names(table.columns)}. "
-                    'Name one with --map, such as --map "Result 1=tsh".'
-                )
-            inputs.tables.append((table, layout))
-            inputs.messages += _described(table, layout)
+            place = place if long else len(inputs.tables)
+            long.append(one)
     for header in columns:
         if headers and not any(local_meaning(found, {header: IGNORE}) for found in headers):
             raise InputError(

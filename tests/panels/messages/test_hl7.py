@@ -136,6 +136,7 @@ def test_two_final_values_are_an_error_unless_they_are_one_value_in_two_units(ma
     assert "21 mIU/L and 2.1 mIU/L" in panel["__fault"]
     assert ("tsh" in panel, panel["ft4"]) == (False, "15")
     assert "__fault" not in make.panels(make.hl7(make.ft4("15"), make.ft4("1.17", unit="ng/dL")))[0]
+    assert "__fault" not in make.panels(make.hl7(make.ft4("10", unit="ng/L"), make.ft4("1", unit="ng/dL")))[0]
     assert "__fault" in make.panels(make.hl7(make.ft4("15"), make.ft4("2.5", unit="ng/dL")))[0]
 
 

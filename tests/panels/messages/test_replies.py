@@ -77,6 +77,19 @@ def test_a_reply_reads_as_its_message_did(cli, examples):
     assert thyrokit.interpret(hl7_reply(cli, path.read_bytes())).equals(thyrokit.interpret(path))
 
 
+def test_a_damaged_file_in_a_folder_costs_no_other(cli, make, tmp_path):
+    for name, text in {
+        "a.hl7": "",
+        "b.hl7": make.hl7(make.obx()),
+        "c.hl7": "SH|^~",
+        "README.md": "# Today",
+    }.items():
+        (tmp_path / name).write_bytes(text.encode())
+    assert sorted(thyrokit.interpret(tmp_path)["status"]) == ["error", "error", "ok"]
+    result = cli("interpret", tmp_path, "--format", "hl7")
+    assert (result.exit_code, result.stdout_bytes.count(b"TSH is normal")) == (1, 1)
+
+
 def test_hl7_out_needs_hl7_in(cli, examples):
     result = cli("interpret", examples / "results.hl7", examples / "results-long.csv", "--format", "hl7")
     assert (result.exit_code, "--format fhir" in result.stderr) == (2, True)

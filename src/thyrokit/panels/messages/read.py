@@ -4,7 +4,7 @@ import io
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import BinaryIO, Literal
+from typing import BinaryIO, Literal, NamedTuple
 
 import polars as pl
 
@@ -32,7 +32,7 @@ from thyrokit.panels.messages.matching import Matcher
 from thyrokit.panels.messages.pivot import ORIGINS, PLACE, PROBLEM, WORDS, pivot
 from thyrokit.panels.messages.rows import completed, prepared
 
-__all__ = ["LONG_FIELDS", "Panels", "is_long", "long_header", "message_format", "read_panels"]
+__all__ = ["LONG_FIELDS", "Panels", "Unreadable", "is_long", "long_header", "message_format", "read_panels"]
 
 _PATIENT_BINS = 32
 _ROWS_IN_A_PAGE = 200_000
@@ -52,6 +52,13 @@ def message_bytes(document: Document) -> BinaryIO:
     return io.BytesIO(document.text().encode())
 
 
+class Unreadable(NamedTuple):
+    """A file among the messages that is neither a message nor a table. It becomes an error record."""
+
+    name: str
+    why: str
+
+
 class _PanelTable(Table):
     def decimal(self, cells: pl.Series) -> Decimal:
         return None  # each source's decimal mark has been applied, and says nothing of another source
@@ -61,7 +68,7 @@ class _PanelTable(Table):
 class Panels:
     table: Table
     messages: list[str]
-    sources: Sequence[Document | Table]
+    sources: Sequence[Document | Table | Unreadable]
     _pages: Bins = field(repr=False)
 
     def origins(self) -> Iterator[pl.DataFrame]:
@@ -73,7 +80,7 @@ class Panels:
 
 
 def read_panels(
-    sources: Sequence[Document | Table],
+    sources: Sequence[Document | Table | Unreadable],
     *,
     tests: Mapping[str, str] | None = None,
     columns: Mapping[str, str] | None = None,
@@ -120,9 +127,12 @@ def read_panels(
                 pl.lit(None, pl.String).alias(name) for name in (*names, FAULT) if name not in page.columns
             ]
             page = page.sort("panel").with_columns(absent)
-            yield numbered(
-                pl.DataFrame([page[name].rename(to) for name, to in (names | {FAULT: FAULT}).items()]), first
-            ).select(pl.exclude(ROW, FAULT), ROW, FAULT)
+            page = numbered(
+                pl.DataFrame([*(page[name].rename(to) for name, to in names.items()), page[FAULT]]), first
+            )
+            if "id" in known:  # a panel with no sample or order goes by its number
+                page = page.with_columns(pl.col("id").fill_null(pl.col(ROW).cast(pl.String)))
+            yield page.select(pl.exclude(ROW, FAULT), ROW, FAULT)
             first += page.height
 
     name = sources[0].name if len(sources) == 1 else "the results"
@@ -131,7 +141,7 @@ def read_panels(
 
 
 def _long_batches(
-    sources: Sequence[Document | Table],
+    sources: Sequence[Document | Table | Unreadable],
     selection: Selection,
     columns: Mapping[str, str],
     order: Order,
@@ -142,7 +152,9 @@ def _long_batches(
 
     def from_messages() -> Iterator[Result]:
         for number, document in enumerate(sources):
-            if isinstance(document, Table):
+            if isinstance(document, Unreadable):
+                waiting.append(Result(number, 1, place=document.name, fault=document.why))
+            if not isinstance(document, Document):
                 continue
             try:
                 with message_bytes(document) as stream:

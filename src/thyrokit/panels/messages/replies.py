@@ -14,7 +14,7 @@ from thyrokit.formats.hl7_syntax import split
 from thyrokit.formats.long import moment
 from thyrokit.formats.sources import Document
 from thyrokit.panels.analytes import analytes
-from thyrokit.panels.messages.read import Panels, message_bytes, message_format
+from thyrokit.panels.messages.read import Panels, Unreadable, message_bytes, message_format
 from thyrokit.panels.messages.rows import SIGNATURE
 from thyrokit.panels.shipped import shipped
 
@@ -38,8 +38,10 @@ def write_fhir(batches: Iterable[pl.DataFrame], stream: BinaryIO, panels: Panels
 def write_hl7(batches: Iterable[pl.DataFrame], stream: BinaryIO, panels: Panels | None) -> None:
     """The messages that were read, byte for byte, with each panel's comment added in NTE segments."""
     sources = panels.sources if panels else []
-    documents = [each for each in sources if isinstance(each, Document) and message_format(each) == "hl7"]
-    if not documents or len(documents) < len(sources):
+    documents = {
+        n: s for n, s in enumerate(sources) if isinstance(s, Document) and message_format(s) == "hl7"
+    }
+    if not documents or len(documents) < sum(not isinstance(each, Unreadable) for each in sources):
         raise InputError(
             "--format hl7 adds comments to the HL7 messages that were read, so every input must be HL7. "
             "For other input, use --format fhir."
@@ -52,7 +54,7 @@ def write_hl7(batches: Iterable[pl.DataFrame], stream: BinaryIO, panels: Panels 
             for anchor in origin["anchors"] or ():
                 notes[anchor["source"], anchor["message"]][anchor["position"]] = said
     last = b"\r"
-    for source, document in enumerate(documents):
+    for source, document in documents.items():
         if last not in b"\r\n":  # the last file had no line end of its own
             stream.write(b"\r")
         with message_bytes(document) as content:

@@ -110,7 +110,7 @@ def _with_conflicts(rows: pl.DataFrame, number: pl.Expr) -> pl.DataFrame:
     si, factor = (number * pl.col("factor")).filter(rival), pl.col("factor").filter(rival)
     converted = (factor.drop_nulls().n_unique() > 1).over(_TEST)
     agree = (
-        (si.max() <= si.min() * _SAME_WITHIN) & (si.null_count() == 0) & (factor.n_unique() == si.n_unique())
+        (si.max() <= si.min() * _SAME_WITHIN) & (si.null_count() == 0) & (si.n_unique() <= factor.n_unique())
     ).over(_TEST)
     conflict = (
         pl.when(converted).then(~agree).otherwise((pl.col("text").filter(rival).n_unique() > 1).over(_TEST))
