@@ -44,7 +44,8 @@ class PiecewiseNetwork(Predictor):
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         columns = np.asarray(X, dtype=np.float32).T
-        used = np.flatnonzero(~np.isnan(columns).all(axis=1)[self._column])  # absent columns cost nothing
+        absent = np.take(np.isnan(columns).all(axis=1), self._column)
+        used = np.flatnonzero(~absent)  # absent columns cost nothing
         weights = [self.weights[0][:, used], *self.weights[1:]]
         probabilities = np.empty((len(self.biases[-1]), len(X)), dtype=np.float32)
         # Threads gain nothing on products this small, and on a busy machine they cost several times over.

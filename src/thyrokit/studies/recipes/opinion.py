@@ -102,7 +102,7 @@ def train_teacher(
 
     def teacher(panels: np.ndarray) -> np.ndarray:
         today = np.vstack([panels, np.zeros_like(panels[0])]).T
-        mean = sum(network.predict_proba(today) for network in networks) / np.float32(len(networks))
+        mean = np.asarray(sum(network.predict_proba(today) for network in networks)) / len(networks)
         mean *= 1 - recipe.forest_share
         mean[:, forest.classes_] += recipe.forest_share * forest.predict_proba(panels.T)
         return np.asarray(mean.T)
