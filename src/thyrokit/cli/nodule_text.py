@@ -14,7 +14,7 @@ import typer
 
 from thyrokit.cli import common
 from thyrokit.nodules import wording
-from thyrokit.nodules.findings import FINDINGS, FLAGS, label
+from thyrokit.nodules.findings import label
 from thyrokit.nodules.guidelines import guideline
 from thyrokit.nodules.sizes import written_size
 
@@ -47,13 +47,14 @@ def write(batches: Iterable[pl.DataFrame], output: Path | None, *, details: bool
             else:
                 stream.write(common.safe("".join(f"{text}\n" for text, _ in lines)).encode())
 
-        basis = None
+        basis, ageless = None, 0
         for batch in chain(first, rest):
             basis = basis or batch["risk_basis"].drop_nulls().first()
             if details:
                 show(line for record in batch.iter_rows(named=True) for line in _in_full(record, liu))
             else:
                 show(_listed(batch, liu))
+                ageless += int(batch["notes"].list.contains(wording.ADULT_ASSUMED).sum())
             counts.update(
                 map(
                     wording.verdict, *(batch[name].to_list() for name in ("status", "advice", "advice_basis"))
@@ -62,6 +63,8 @@ def write(batches: Iterable[pl.DataFrame], output: Path | None, *, details: bool
         if counts.total() != 1:
             summary = ", ".join(f"{verdict} {count:,}" for verdict, count in counts.most_common())
             show([(f"{counts.total():,} nodules{': ' * bool(counts)}{summary}.", None)])
+        if ageless:
+            show([(f"No age was given for {ageless:,}: adult assumed.", None)])
         if basis:
             show([(wording.caveat(str(basis)), None)])
         if not details:
@@ -89,8 +92,7 @@ def _in_full(record: Record, liu: bool) -> Iterator[Line]:
     where = ", ".join(filter(None, [found["side"] and label("side", found["side"]), size]))
     yield (f"{name}: {where}" if where else name), "reset"
     if record["status"] == "ok":
-        said = [wording.phrase(name, found[name]) for name in FINDINGS if found[name]]
-        yield from _wrapped(", ".join(said + [wording.finding_name(flag) for flag in FLAGS if found[flag]]))
+        yield from _wrapped(wording.findings_text(record))
     yield "", None
     for alert in record["alerts"]:
         yield from _wrapped(f"ALERT: {alert}", "red")
@@ -147,9 +149,8 @@ def _guidelines(record: Record) -> Iterator[Line]:
 def _evidence(record: Record) -> Iterator[Line]:
     words: dict[str, list[str]] = {}
     for span in record["evidence"]:
-        words.setdefault(span["finding"].removesuffix("_mm").replace("_", " "), []).append(
-            f'"{_cell(span["text"])}"'
-        )
+        name = wording.evidence_name(span["finding"], record["findings"])
+        words.setdefault(name, []).append(f'"{_cell(span["text"])}"')
     if words:
         yield "  Read from the report:", None
     for finding, quotes in words.items():
@@ -190,16 +191,21 @@ def _listed(batch: pl.DataFrame, liu: bool) -> Iterator[Line]:
     columns = {title: cells for title, cells in columns.items() if any(cells)}
     layout = "  ".join(f"{{:<{min(30, max(map(len, [title, *cells])))}}}" for title, cells in columns.items())
     yield layout.format(*columns).rstrip(), "reset"
-    explained = pl.when(pl.col("advice").is_null() | (pl.col("advice_basis") != "guideline")).then(
-        "advice_text"
-    )
-    remarks = batch.select(pl.col("alerts", "problems").list.join("\0"), explained).iter_rows()
-    for cells, (alerts, problems, why) in zip(zip(*columns.values(), strict=True), remarks, strict=True):
+    # An alert that decides the advice has already said why.
+    basis = pl.col("advice_basis")
+    explained = basis.is_in(["several_nodules", "cytology"]) | (pl.col("advice").is_null() & (basis != "child"))
+    remarks = batch.select(
+        pl.col("alerts", "problems", "notes").list.join("\0"), pl.when(explained).then("advice_text")
+    ).iter_rows()
+    rows = zip(*columns.values(), strict=True)
+    for cells, (alerts, problems, notes, why) in zip(rows, remarks, strict=True):
         yield layout.format(*cells).rstrip(), None
         if alerts:
             yield from ((f"    ALERT: {alert}", "red") for alert in alerts.split("\0"))
-        if why and not alerts:
+        if why:
             yield f"    {why}", None
+        if notes:
+            yield from ((f"    {note}", None) for note in notes.split("\0") if note != wording.ADULT_ASSUMED)
         if problems:
             yield from ((f"    CHECK: {_cell(problem)}", "yellow") for problem in problems.split("\0"))
     yield "", None

@@ -3,9 +3,9 @@
 from functools import cache
 from typing import Any
 
-from thyrokit.nodules.findings import SCORED, UNDETERMINED, UNSUSPICIOUS, label, listed
+from thyrokit.nodules.findings import FINDINGS, FLAGS, SCORED, UNDETERMINED, UNSUSPICIOUS, label, listed
 from thyrokit.nodules.guidelines import ADVICE_LABELS, KEYS, Guideline, guideline
-from thyrokit.nodules.plan import ALERTS
+from thyrokit.nodules.plan import ALERTS, Plan
 from thyrokit.nodules.reading import Stated
 from thyrokit.nodules.scoring import Score
 from thyrokit.nodules.sizes import Diameters, written_size
@@ -82,12 +82,11 @@ def not_in_risk(bethesda: str | None, nodes: bool | None, pet: bool | None) -> s
     return f"The risk is from the nodule's appearance, and leaves out the {listed(left)}." if left else None
 
 
-def benign_cytology(bethesda: str | None, ata: Score) -> str | None:
-    if bethesda == "II" and ata.category == "high":
-        return (
-            "The cytology is benign but the appearance is highly suspicious: consider repeating the biopsy."
-        )
-    return None
+def benign_cytology(text: str | None, plan: Plan | None, bethesda: str | None, ata: Score) -> str | None:
+    """The advice, with a caution where a benign result does not fit the picture."""
+    if plan and plan.basis == "cytology" and bethesda == "II" and ata.category == "high":
+        return f"{text} The appearance is highly suspicious: consider repeating the biopsy."
+    return text
 
 
 def would_change(name: str, now: Score, then: Score, given: bool | None, foci: Any) -> str | None:
@@ -181,6 +180,20 @@ def verdict(status: str, advice: str | None, basis: str | None) -> str:
     if status != "ok":
         return "error" if status == "error" else "no findings"
     return ADVICE_LABELS[advice] if advice else "specialist review" if basis == "child" else "not settled"
+
+
+def findings_text(record: dict[str, Any]) -> str:
+    """All that was stated of a nodule's appearance and setting."""
+    found = record["findings"]
+    said = [phrase(name, found[name]) for name in FINDINGS if found[name]]
+    return ", ".join(said + [finding_name(flag) for flag in FLAGS if found[flag]])
+
+
+def evidence_name(finding: str, findings: dict[str, Any] | None = None) -> str:
+    """A yes-or-no finding has its answer too, since the words behind it may be a denial."""
+    answer = (findings or {}).get(finding)
+    name = finding.removesuffix("_mm").replace("_", " ")
+    return f"{name}: {'yes' if answer else 'no'}" if isinstance(answer, bool) else name
 
 
 def guideline_rows(record: dict[str, Any]) -> list[tuple[str, ...]]:

@@ -1,0 +1,36 @@
+"""The media type of each format, and records as a response."""
+
+import io
+import json
+from collections.abc import Callable, Sequence
+from typing import BinaryIO
+
+from fastapi import Response
+
+MEDIA_TYPES = {
+    "json": "application/json",
+    "jsonl": "application/x-ndjson",
+    "csv": "text/csv",
+    "tsv": "text/tab-separated-values",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "parquet": "application/vnd.apache.parquet",
+    "hl7": "application/hl7-v2",
+    "fhir": "application/fhir+json",
+}
+MESSAGES = "Thyrokit-Messages"
+_LONGEST_HEADER = 3000  # a proxy may refuse more
+
+
+def written(write: Callable[[BinaryIO], object], format: str) -> Response:
+    stream = io.BytesIO()
+    write(stream)
+    return Response(stream.getvalue(), media_type=MEDIA_TYPES[format])
+
+
+def with_messages(response: Response, messages: Sequence[str]) -> Response:
+    """What the command line says on standard error, as a JSON list in a header."""
+    said = [message[:400] for message in messages[:30]]
+    while len(json.dumps(said)) > _LONGEST_HEADER:
+        said.remove(max(said, key=len))
+    response.headers[MESSAGES] = json.dumps(said).replace("\x7f", "\\u007f")
+    return response

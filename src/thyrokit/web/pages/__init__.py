@@ -1,0 +1,1 @@
+"""One module for each page: read the form, call the library, fill a template."""

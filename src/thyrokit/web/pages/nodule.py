@@ -1,0 +1,107 @@
+"""Nodules, from picked findings or a pasted report."""
+
+from itertools import pairwise
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from thyrokit.errors import InputError
+from thyrokit.nodules import findings, liu, wording
+from thyrokit.nodules.assess import assess_nodules
+from thyrokit.nodules.columns import FIELDS
+from thyrokit.nodules.guidelines import guidelines
+from thyrokit.web import examples, limits, render
+from thyrokit.web.site import ThisSite
+from thyrokit.web.work import answer
+
+_OF_PATIENT = ("age", "sex", "date", "suspicious_nodes", "tsh_low", "high_risk_history", "multifocal")
+
+router = APIRouter()
+
+
+@router.get("/nodule")
+async def page(site: ThisSite) -> Response:
+    picked = {name if name in _OF_PATIENT else f"1.{name}": value for name, value in examples.NODULE.items()}
+    return render.page(
+        "nodule.html",
+        guidelines={key: rules.name for key, rules in guidelines().items()},
+        guideline=site.guideline,
+        of_patient=_OF_PATIENT,
+        most=limits.NODULES,
+        example=picked,
+        report_example={"mode": "report", "report": examples.REPORT},
+    )
+
+
+@router.post("/nodule")
+async def report(request: Request, site: ThisSite) -> Response:
+    def job(body: bytes) -> Response:
+        form = render.read_form(body)
+        rows = _rows(form)
+        if not rows:
+            return render.fragment()
+        prevalence = _share(form.get("prevalence"))
+        try:
+            model = site.risk if prevalence is None else site.risk.at_prevalence(prevalence)
+        except InputError:
+            advice = "Give the share of cancers as a percentage, such as 5."
+            return render.fragment(summary=advice, errors=[("prevalence", advice)])
+        records = assess_nodules(rows, form.get("guideline", site.guideline), model=model).to_dicts()
+        errors = []
+        for record in records:
+            found = render.by_field(record["problems"])
+            record["problems"] = [f"{findings.label(name)}: {text}" if name else text for name, text in found]
+            record["verdict"] = wording.verdict(record["status"], record["advice"], record["advice_basis"])
+            errors += [(n if n in _OF_PATIENT else n and f"{record['id']}.{n}", text) for n, text in found]
+        content = render.html(
+            "nodule_report.html",
+            records=records,
+            guidelines=guidelines(),
+            pieces=_highlighted(form.get("report", ""), records),
+            liu=liu,
+        )
+        summary = "; ".join(record["verdict"] for record in records)
+        if len(records) == 1 and records[0]["summary"]:
+            summary += f": {records[0]['summary']}"
+        summary += ". See the alert." * any(record["alerts"] for record in records)
+        return render.fragment(content, render.sentence(summary), dict.fromkeys(errors))
+
+    return await answer(request, job)
+
+
+def _rows(form: dict[str, str]) -> list[dict[str, str]]:
+    """The form as a table. A nodule's own fields are named like `2.margin`."""
+    patient = {name: form[name] for name in _OF_PATIENT if name in form}
+    if "report" in form:
+        return [patient | {"report": form["report"]}]
+    rows = []
+    for number in range(1, limits.NODULES + 1):
+        if own := {name: form[key] for name in FIELDS if (key := f"{number}.{name}") in form}:
+            rows.append(own | patient | {"id": str(number), "patient": "this one"})
+    # A suspicious node needs its alert, even before any nodule is described.
+    return rows or ([patient] if "suspicious_nodes" in patient else [])
+
+
+def _share(percentage: str | None) -> float | None:
+    try:
+        return None if percentage is None else float(percentage.rstrip("% ").replace(",", ".")) / 100
+    except ValueError:
+        return -1.0
+
+
+def _highlighted(text: str, records: list[dict[str, Any]]) -> list[tuple[str, str, str]]:
+    """The report in pieces: the words, what was read from them, and the nodules that it was read for."""
+    spans = [
+        (span, record["id"])
+        for record in records
+        for span in record["evidence"]
+        if text[span["start"] : span["end"]] == span["text"]
+    ]
+    cuts = sorted({0, len(text), *(span[end] for span, _ in spans for end in ("start", "end"))})
+    read: dict[int, tuple[dict[str, None], dict[str, None]]] = {cut: ({}, {}) for cut in cuts}
+    places = {cut: at for at, cut in enumerate(cuts)}
+    for span, nodule in spans:
+        for cut in cuts[places[span["start"]] : places[span["end"]]]:
+            read[cut][0][wording.evidence_name(span["finding"])] = None
+            read[cut][1][nodule] = None
+    return [(text[start:end], *(", ".join(said) for said in read[start])) for start, end in pairwise(cuts)]  # type: ignore[misc]

@@ -1,0 +1,94 @@
+"""How an upload's columns were understood, for the form that corrects it."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from thyrokit.errors import InputError
+from thyrokit.formats.sources import Document
+from thyrokit.formats.tables import Table, read_table
+from thyrokit.panels.analytes import IGNORE, analytes
+from thyrokit.panels.columns import Layout, all_fields, yes_no_fields
+from thyrokit.panels.interpret import Interpretation
+from thyrokit.panels.messages.long_tables import LONG_FIELDS, long_layout
+from thyrokit.panels.messages.read import message_format
+from thyrokit.panels.sheet import PLACE
+from thyrokit.web.render import field_label, plain
+
+_MOST_COLUMNS = 120
+
+
+class Heading(NamedTuple):
+    header: str
+    sample: str  # its first few cells
+    meaning: str | None  # None if it is only carried through
+    doubtful: bool = False
+
+
+def all_hl7(documents: list[Document]) -> bool:
+    return all(message_format(document) == "hl7" for document in documents)
+
+
+def understood(run: Interpretation, chosen: Mapping[str, str]) -> list[Heading]:
+    """The columns of the tables that were sent. Messages have none."""
+    messages = run.inputs.from_messages
+    if messages is None:
+        wide = [(table, layout) for table, layout in run.inputs.tables if PLACE not in table.columns]
+        return [heading for table, layout in wide for heading in _headings(table, layout, {})]
+    headings = []
+    for table in messages.sources:
+        if isinstance(table, Table):
+            long = long_layout(table.columns, {**run.lab.columns, **chosen})
+            meanings = {header: plain(field) for field, header in long.fields.items()}
+            headings += _headings(table, long.about, meanings | dict.fromkeys(long.codes, "Code"))
+    return headings
+
+
+def unread(documents: list[Document], sheet: str | None) -> list[Heading]:
+    """The columns of tables that could not be interpreted, so that they can be named."""
+    headings = []
+    for document in documents:
+        with suppress(InputError):
+            if not message_format(document):
+                headings += _headings(read_table(document, sheet=sheet), Layout(), {})
+    return headings
+
+
+def _headings(table: Table, layout: Layout, meanings: dict[str, str]) -> list[Heading]:
+    meanings = meanings | {header: field_label(field) for header, field in layout.meanings().items()}
+    for column in layout.fields.values():
+        meanings[column.header] += f" ({column.unit})" if column.unit else ""
+    first = next(table.batches(50))
+    return [
+        Heading(
+            header,
+            ", ".join(first[header].drop_nulls().unique(maintain_order=True).head(3).str.head(30)),
+            meanings.get(header),
+            header in layout.doubtful,
+        )
+        for header in table.columns[:_MOST_COLUMNS]
+    ]
+
+
+def values(headings: list[Heading], chosen: Mapping[str, str]) -> dict[str, Any]:
+    """What worklist_columns.html needs."""
+    once = list({heading.header: heading for heading in headings}.values())[:_MOST_COLUMNS]
+    return {"headings": once, "chosen": chosen, "choices": _choices()}
+
+
+def _choices() -> dict[str, dict[str, str]]:
+    results = {}
+    for name, test in analytes().items():
+        results[name] = field_label(name)
+        for unit in () if test.always else test.factors:
+            results[f"{name} ({unit})"] = f"{field_label(name)} ({unit})"
+    others = [name for name in all_fields() if name not in results and name not in yes_no_fields()]
+    parts = [name for name in others if name.partition("_")[0] in analytes() and name != "tsh_target"]
+    return {
+        "Not interpreted": {IGNORE: "Carry through, unread"},
+        "Results": results,
+        "Patient and sample": {name: field_label(name) for name in others if name not in parts},
+        "Yes or no": {name: field_label(name) for name in yes_no_fields()},
+        "With a result": {name: field_label(name) for name in parts},
+        "One result to a row": {name: plain(name) for name in LONG_FIELDS if name not in all_fields()},
+    }

@@ -1,0 +1,133 @@
+"""Fill templates, and put the library's messages in the words of a page."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+from urllib.parse import parse_qsl
+
+import jinja2
+from fastapi.responses import HTMLResponse, JSONResponse
+
+from thyrokit import __version__
+from thyrokit.errors import InputError
+from thyrokit.nodules import findings
+from thyrokit.nodules import wording as nodule_wording
+from thyrokit.panels import wording as panel_wording
+from thyrokit.panels.analytes import analytes
+from thyrokit.panels.columns import yes_no_fields
+from thyrokit.panels.lab import ASSAYS, Lab
+from thyrokit.web import drawings
+
+_COLUMN = re.compile(r"(?:Row \d+, c|C)olumn (['\"])(.+?)\1: (.*)", re.S)
+# Where a message names a command-line option, the page has a control.
+_CONTROLS = (
+    (r",? or give --units, or --lab with a file of units", ""),
+    (r"Name your assay or your settings with --lab", "Choose your assay"),
+    (r"(?:Name one|Choose one)(?:, for example)? with --map.*", "Say what each is under Columns."),
+    (r'(?:Use|say what it is with) --map ".*=ignore"', "say what it is under Columns"),
+    (r"\. say what", ". Say what"),
+    (r"--date-order(?: dmy or (?:--date-order )?mdy)?", "the date order"),
+    (r"--sheet", "Sheet"),
+    (r"--format hl7", "HL7"),
+    (r"--format fhir", "FHIR"),
+)
+_FIELDS = {
+    "id": "Sample ID",
+    "patient": "Patient ID",
+    "collected": "Date collected",
+    "dob": "Date of birth",
+    "notes": "Clinical details",
+    "specimen": "Specimen type",
+    "gestation_weeks": "Weeks pregnant",
+    "weeks_on_dose": "Weeks on this dose",
+    "tsh_target": "TSH target",
+}
+_PARTS = {"range": "reference interval", "low": "lower limit", "high": "upper limit"}
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def plain(code: str) -> str:
+    return sentence(code.replace("_", " "))
+
+
+def field_label(name: str) -> str:
+    """What a page calls a field of a panel."""
+    test, _, part = name.partition("_")
+    if name in _FIELDS or name in yes_no_fields():
+        return _FIELDS.get(name) or sentence(yes_no_fields()[name])
+    if test in analytes():
+        return sentence(f"{analytes()[test].label} {_PARTS.get(part, part)}".strip())
+    return plain(name)
+
+
+def for_page(message: str) -> str:
+    for option, control in _CONTROLS:
+        message = re.sub(option, control, message)
+    return sentence(message)
+
+
+def by_field(problems: Iterable[str]) -> list[tuple[str | None, str]]:
+    """Each problem without its place, and the column that it is about, if any."""
+    matches = ((_COLUMN.fullmatch(problem), problem) for problem in problems)
+    return [(found[2], for_page(found[3])) if found else (None, for_page(whole)) for found, whole in matches]
+
+
+def assay_options(lab: Lab) -> dict[str, str]:
+    """The choices of assay. The first, which is blank, is whatever the site has set."""
+    own = "Not stated" if lab == Lab() else plain(lab.assay) if lab.assay else "This site's settings"
+    return {"": own} | {name: plain(name) for name in ASSAYS if name != lab.assay}
+
+
+def read_form(body: bytes) -> dict[str, str]:
+    """The fields that were filled in. Several boxes of one name are joined by ";"."""
+    try:
+        pairs = parse_qsl(body.decode(errors="replace"), max_num_fields=5000)
+    except ValueError:
+        raise InputError("The form has too many fields.") from None
+    form: dict[str, str] = {}
+    for name, value in pairs:
+        if value.strip():
+            form[name] = f"{form[name]};{value}" if name in form else value.strip()
+    return form
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("thyrokit.web"),
+        autoescape=True,
+        auto_reload=False,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"sentence": sentence, "plain": plain, "for_page": for_page, "count": "{:,}".format}
+    templates.globals |= {
+        "version": __version__,
+        "panel_words": panel_wording,
+        "nodule_words": nodule_wording,
+        "findings": findings,
+        "draw": drawings,
+        "field_label": field_label,
+    }
+    return templates
+
+
+def html(template: str, **values: Any) -> str:
+    return _templates().get_template(template).render(values)
+
+
+def page(template: str, **values: Any) -> HTMLResponse:
+    return HTMLResponse(html(template, **values))
+
+
+def fragment(
+    content: str = "", summary: str = "", errors: Iterable[tuple[str | None, str]] = (), **more: Any
+) -> JSONResponse:
+    """What static/live.js shows: a piece of page, a line to announce, and messages beside fields."""
+    beside = [[name, message] for name, message in errors if name]
+    return JSONResponse({"html": content, "summary": summary, "errors": beside, **more})

@@ -1,0 +1,55 @@
+"""What the person who starts the server has chosen."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from fastapi import Depends, Request
+
+from thyrokit.errors import InputError
+from thyrokit.models.trained import SHIPPED, TrainedModel, load_model
+from thyrokit.nodules.guidelines import KEYS
+from thyrokit.nodules.risk import RiskModel, risk_model
+from thyrokit.panels.lab import ASSAYS, UNIT_SYSTEMS, Lab, load_lab
+
+if TYPE_CHECKING:
+    Assay = Units = GuidelineKey = str
+else:
+    Assay, Units, GuidelineKey = Literal[ASSAYS], Literal[UNIT_SYSTEMS], Literal[tuple(KEYS)]
+
+
+def load_models(paths: Iterable[str | os.PathLike[str]] = ()) -> dict[str, TrainedModel]:
+    """The shipped models, and then the site's own under their files' names."""
+    models = {name: load_model(name) for name in SHIPPED}
+    for path in paths:
+        name = Path(path).stem
+        if name in models:
+            raise InputError(f"Two models are called {name!r}. Rename {os.fspath(path)}.")
+        models[name] = load_model(path)
+    return models
+
+
+@dataclass(frozen=True)
+class Site:
+    lab: Lab = field(default_factory=Lab)
+    units: str | None = None
+    guideline: str = "acr"
+    risk: RiskModel = field(default_factory=risk_model)
+    models: dict[str, TrainedModel] = field(default_factory=load_models)
+    token: str | None = field(default=None, repr=False)
+
+    def lab_for(self, assay: str | None = None, units: str | None = None) -> Lab:
+        """The settings for one request. It may name a shipped assay, and never a file."""
+        if assay and assay not in ASSAYS:
+            raise InputError(f"The assay must be one of {', '.join(ASSAYS)}.")
+        own = not assay or assay == self.lab.assay
+        return load_lab(self.lab if own else Lab(assay=assay), units or self.units)
+
+
+async def _site(request: Request) -> Site:
+    return request.app.state.site
+
+
+ThisSite = Annotated[Site, Depends(_site)]

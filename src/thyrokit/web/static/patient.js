@@ -1,0 +1,3 @@
+import { patientForm } from "./live.js";
+
+patientForm();
