@@ -17,13 +17,15 @@ def read_span(
 ) -> tuple[float | None, str | None]:
     """The length in `unit` and any problem: "54", "3 days", "6m", "1y 6m", ">89", or "12+3" and "12/40" weeks.
 
-    Units are keys of `DAYS_IN`, and a bare number is in `written`. Only "0" years gives an age of exactly 0.
+    Units are keys of `DAYS_IN`, and a bare number is in `written`. Only "0" or "<1" years gives an age of exactly 0.
     """
     text = re.sub(r"(?<=[a-df-z])(?=\d)", " ", text[:80].lower()).removesuffix(" old").removesuffix("/40")
     value, comparator, rest, _, _ = read_number(text.removesuffix("+"), "both")
     # Extracts cap the oldest ages. Any other bound leaves it open whether this is a child.
     if value is not None and not rest and (comparator is None or (comparator[0] == ">" and value >= 18)):
         days = value * DAYS_IN[written]
+    elif (value, comparator, rest, written) == (1, "<", None, "y"):
+        days = 0
     elif weeks := unit == "w" and re.fullmatch(r"(\d+) *\+ *([0-6])", text):
         days = 7 * int(weeks[1]) + int(weeks[2])
     elif (parts := _PART.findall(text)) and not _PART.sub("", text).strip(" ,."):

@@ -23,11 +23,18 @@ from thyrokit.panels.shipped import shipped
 
 _BRACKETS = re.compile(r"\(([^()]*)\)|\[((?:[^\[\]]|\[[^\[\]]*\])*)\]")
 _INTERVAL = re.compile(r"[\d.,]+\s*(?:[-–—]|to)\s*[\d.,]+.*|[<>≤≥]=?\s*[\d.,]+.*")
-_TIME_UNIT = re.compile(r"(.+?)[\s_,(\[]+(?:in[\s_])?(y|yrs?|years?|months?|wks?|weeks?|days?)[)\]]?", re.I)
-_CONTEXT = re.compile(
-    r"pregnan|trimester|gestation|amiodaron|lithium|biotin|heparin|imazole|thiouracil|antithyroid|pituitar"
-    r"|radioiodine|thyroidectomy|thyroid (ca|med|drug|treat|surg)|synthroid|\bbirth|\bage\b"
+_TIME_UNIT = re.compile(
+    r"(.+?)[\s_,(\[]+(?:in[\s_])?(y|yrs?|years?|mo|mths?|months?|wks?|weeks?|d|days?|hrs?|hours?)[)\]]?", re.I
 )
+_CONTEXT = re.compile(
+    r"preg|trimester|\bgest|antenatal|\b(edd|lmp|ga|yob|dob|age|birth|dose|levo|cbz|graves)\b|t[34]f|tiroxin"
+    r"|(?<!para)thyroid|cancer|pituitar|on treatment|amiodaron|lithium|biotin|heparin|imazole|thiouracil"
+)
+_NOTES = re.compile(
+    r"(?!.*(clinician|\b(clinic|id|code|date)\b))"
+    r".*\b(clin|diagnos|indicat|reason|comment|remark|drug|medic(at|in)|meds|history|(dx|rx|pmh|notes?)\b)"
+)
+_DATE = re.compile(r"(?=.*(date|time))(?=.*\b(coll|sampl|specimen|draw|taken))(?!.*(rec|report|birth))")
 _REPEATED = ("dob", "assay", "specimen", "gestation_weeks", "weeks_on_dose", "tsh_target")
 _RANKED = ("id", "patient", "collected")
 
@@ -59,7 +66,8 @@ class Layout:
         """The columns that the output repeats: all that no field of the record stands for."""
         repeated = [self.fields[name].header for name in _REPEATED if name in self.fields]
         own_id = [column.header for column in self.fields.values() if column.field == "id" != column.header]
-        return [*own_id, *self.carried, *self.notes, *repeated]
+        flags = [column.header for name, column in self.fields.items() if name.endswith("_flag")]
+        return [*own_id, *self.carried, *self.notes, *repeated, *flags]
 
     def meanings(self) -> dict[str, str]:
         """Each recognised heading and its field."""
@@ -74,7 +82,7 @@ def yes_no_fields() -> dict[str, str]:
 @cache
 def all_fields() -> tuple[str, ...]:
     names = shipped("columns")
-    parts = [f"_{part}" for part in names["parts"] if part != "flag"]
+    parts = [f"_{part}" for part in names["parts"] if part != IGNORE]
     results = [test + part for test in analytes() for part in ("", *parts)]
     return (*results, *names["about"], *names["numbers"], *names["yes_no"])
 
@@ -122,14 +130,24 @@ def _read_header(header: str) -> Column | None:
         return Column(header, found, timed[2])
     if found := context.get(squashed(header)) or context.get(squashed(name)):
         return Column(header, found)
+    if "dose" in (key := squashed(name)):
+        key = re.sub(r"dose([mu]c?g)?", "", key)
+        medicine = context.get(f"on{key}") or context.get(key, "")
+        if medicine.startswith("on_"):
+            return Column(header, medicine)
     said, parts = words(name), _spellings("parts")
     for cut in range(1, len(said)):
         for test_words, part_words in ((said[:cut], said[cut:]), (said[cut:], said[:cut])):
             part = parts.get("".join(part_words))
             if part and (test := analyte_by_name(" ".join(test_words))):
-                return Column(header, IGNORE if part == "flag" else f"{test}_{part}", unit)
+                return Column(header, IGNORE if part == IGNORE else f"{test}_{part}", unit)
     test = analyte_by_name(name)
-    return Column(header, test, unit, interval) if test else None
+    if test:
+        return Column(header, test, unit, interval)
+    text = " ".join(words(header))
+    if _NOTES.match(text) and not looks_thyroid(header):
+        return Column(header, "notes")
+    return Column(header, "collected") if _DATE.match(text) else None
 
 
 def _split(header: str) -> tuple[str, str | None, str | None]:
@@ -160,13 +178,19 @@ def bare_part(header: str) -> str | None:
 
 def recognise(headers: Sequence[str], local: Mapping[str, str] | None = None) -> Layout:
     layout, test = Layout(), None
+    bare = [bare_part(header) for header in headers if read_header(header, local) is None]
     for header in headers:
         column = read_header(header, local)
-        part = bare_part(header)
-        if column is None and test and part:  # a bare "Units" or "Range" belongs to the test just before it
-            taken = part in ("flag", "status") or f"{test}_{part}" in layout.fields
-            column = Column(header, IGNORE if taken else f"{test}_{part}")
-        elif column is None or not (test and column.field.startswith((test, IGNORE))):
+        part = None if column else bare_part(header)
+        # A bare "Units" or "Range" belongs to the test just before it, unless one has to serve several.
+        shared = (
+            bare.count(part) == 1 and part in ("range", "low", "high", "status") and len(layout.tests) > 1
+        )
+        if test and part and not shared and (part != "status" or bare.count(part) > 1):
+            column = Column(
+                header, IGNORE if part == IGNORE or f"{test}_{part}" in layout.fields else f"{test}_{part}"
+            )
+        elif not part and (column is None or not (test and column.field.startswith((test, IGNORE)))):
             test = column.field if column and column.field in analytes() else None
         if column is None:
             _carry_unknown(layout, header, is_part=part in ("range", "low", "high", "comparator"))
@@ -176,6 +200,10 @@ def recognise(headers: Sequence[str], local: Mapping[str, str] | None = None) ->
             layout.notes.append(header)
         else:
             _claim(layout, column, local)
+    for header in layout.carried:
+        if bare_part(header) == "status" and not local_meaning(header, local):  # the whole row's
+            for name in layout.tests:
+                layout.fields.setdefault(f"{name}_status", Column(header, "status"))
     layout.carried.sort(key=list(headers).index)
     return layout
 
@@ -193,14 +221,14 @@ def _claim(layout: Layout, column: Column, local: Mapping[str, str] | None) -> N
     rival = layout.fields.setdefault(column.field, column)
     if rival is column:
         return
-    order = list(_spellings("about"))
+    order = sorted(_spellings("about"), key="patient".__eq__)  # a bare "Patient" may hold names
 
     def rank(c: Column) -> int:
         if local_meaning(c.header, local):
             return -1
         return order.index(squashed(c.header)) if c.field in _RANKED and squashed(c.header) in order else 999
 
-    if rank(rival) == rank(column):
+    if rank(rival) == rank(column) and column.field not in ("assay", "specimen"):
         raise InputError(
             f"Columns {rival.header!r} and {column.header!r} both look like {column.field}. "
             f'Choose one, for example with --map "{column.header}={IGNORE}".'

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from thyrokit.panels.analytes import T3_TESTS, T4_TESTS, analytes
-from thyrokit.panels.facts import CENSORED, NO_CHILD_BAND
+from thyrokit.panels.analytes import analytes
 from thyrokit.panels.intervals import LOW
+from thyrokit.panels.measure import CENSORED, GROUPS, NO_CHILD_BAND
 
 MOST_SENTENCES = 4
 
@@ -30,7 +30,7 @@ def results_in_words(codes: bytes) -> str:
     """The flags as a clause, from each group's flags, test and doubt, then suppression and blood spot."""
     *groups, suppressed, blood_spot = codes
     said: dict[str, list[str]] = {}
-    for place, names in enumerate((("tsh",), T4_TESTS, T3_TESTS)):
+    for place, names in enumerate(GROUPS.values()):
         flags, test, doubt = groups[3 * place : 3 * place + 3]
         if flags:
             words = ["low", "normal", "high" if place else "raised"]

@@ -17,6 +17,7 @@ from thyrokit.panels.lab import ASSAYS, Lab
 from thyrokit.panels.sheet import WORDS, Sheet, blank, floats, given
 
 ANY_ASSAY = -1
+MANGLED_ID = r"\d(?:[.,]\d+)?E\+\d+"  # a long number after a spreadsheet has rounded it
 _SEXES = {
     **dict.fromkeys(("f", "female", "woman", "w", "girl", "weiblich", "femme"), "F"),
     **dict.fromkeys(("m", "male", "man", "boy", "männlich", "homme"), "M"),
@@ -58,9 +59,13 @@ class Context:
 def read_context(sheet: Sheet, lab: Lab) -> Context:
     who = Context(np.full(sheet.height, np.nan), _assay(sheet, lab), np.zeros(sheet.height, bool))
     if (cells := sheet.cells("specimen")) is not None:
-        who.blood_spot = cells.str.contains(r"(?i)spot|\bdbs\b|guthrie|heel").fill_null(False).to_numpy()
+        who.blood_spot = _holds(cells, r"spot|\bdbs\b|guthrie|heel") & ~_holds(cells, "serum|plasma")
+        other = _holds(cells, r"urine|cord|csf|saliva|fluid|aspirat|wash")
+        sheet.report(other, "is not serum or plasma, which the rules are for", cells.name, error=False)
     if (cells := sheet.cells("patient")) is not None:
         who.columns["patient"] = cells
+        why = "has been rounded by a spreadsheet, so earlier results were not used; export the ids as text"
+        sheet.report(_holds(cells, f"^{MANGLED_ID}$"), why, cells.name, error=False)
     if (cells := sheet.cells("sex")) is not None:
         parsed = by_distinct(cells, _sex, {"value": pl.String, "problem": pl.String})
         sheet.report_parsed(parsed, cells.name, "write F or M", error=False)
@@ -73,7 +78,7 @@ def read_context(sheet: Sheet, lab: Lab) -> Context:
     _read_age(sheet, who)
     for name in yes_no_fields():
         if (cells := sheet.cells(name)) is not None:
-            parsed = parse_yes_no(cells)
+            parsed = _taken(cells) if name.startswith("on_") else parse_yes_no(cells)
             sheet.report_parsed(parsed, cells.name, "write yes or no, or leave it empty")
             who.values[name] = floats(parsed["value"])
     for name, most in (("gestation_weeks", 45), ("weeks_on_dose", 6000)):
@@ -88,6 +93,23 @@ def read_context(sheet: Sheet, lab: Lab) -> Context:
     _read_notes(sheet, who)
     _reconcile(sheet, who)
     return who
+
+
+def _holds(cells: pl.Series, pattern: str) -> np.ndarray:
+    return cells.str.contains(f"(?i){pattern}").fill_null(False).to_numpy()
+
+
+def _taken(cells: pl.Series) -> pl.DataFrame:
+    """Yes, no or a dose. A bare number is a dose only if the heading says so: surveys code no as 2."""
+    parsed = parse_yes_no(cells)
+    if not parsed["problem"].count():
+        return parsed
+    unit = r"(?:\s*(?:[mµμu]|mc|micro|milli)g.*)" + "?" * ("dose" in cells.name.lower())
+    is_dose = pl.lit(cells).str.contains(rf"(?i)^\d+(?:[.,/]\d+)?{unit}$")
+    above_zero = pl.lit(cells).str.contains("^[0.,]*[1-9]")
+    return parsed.select(
+        value=pl.when(is_dose).then(above_zero).otherwise("value"), problem=pl.when(~is_dose).then("problem")
+    )
 
 
 def _assay(sheet: Sheet, lab: Lab) -> np.ndarray:
@@ -125,6 +147,8 @@ def _spans(sheet: Sheet, name: str, cells: pl.Series, unit: str, most: float) ->
 def _read_age(sheet: Sheet, who: Context) -> None:
     age = who.unknown
     if (cells := sheet.cells("age")) is not None:
+        if (units := sheet.cells("age_unit")) is not None:
+            cells = _joined([cells, units.zip_with(cells.is_not_null(), cells)], " ").alias(cells.name)
         parsed = _spans(sheet, "age", cells, "y", OLDEST)
         sheet.report_parsed(parsed, cells.name, "write an age in years, or like '3 days' or '6m'")
         age = floats(parsed["value"])
@@ -144,6 +168,7 @@ def _read_age(sheet: Sheet, who: Context) -> None:
         sheet.report(~undated & (np.abs(years - age) > 2), "does not fit the age given", header, error=False)
         usable = ~impossible & ~np.isnan(years) & ~(undated & ~np.isnan(age))
         age = np.where(usable, np.maximum(years, 1e-4), age)
+        who.values["age_taken_today"] = usable & undated
     if cells is not None:
         advice = "could be any age under a year; write it like '3 days' or '6m'"
         sheet.report(age == 0, advice, cells.name, error=False)

@@ -11,13 +11,13 @@ import polars as pl
 from thyrokit.panels.comment import compose, listed, results_in_words
 from thyrokit.panels.facts import Facts
 from thyrokit.panels.grid import STATES, main_reading, pattern_of_reading, settle
+from thyrokit.panels.measure import GROUPS
 from thyrokit.panels.repeats import distinct
 from thyrokit.panels.rules import URGENCIES, Rule, RuleBook
 from thyrokit.panels.shipped import shipped
 
 _REMEMBERED = 100_000
-_GROUPS = ("tsh", "t4", "t3")
-_WORDED = [f"{group}_{part}" for group in _GROUPS for part in ("flags", "test", "doubt")]
+_WORDED = [f"{group}_{part}" for group in GROUPS for part in ("flags", "test", "doubt")]
 _LATER = ("context", "steps", "review", "withhold", "notes")
 
 
@@ -66,7 +66,7 @@ def decide(facts: Facts, opinions: Sequence[str], book: RuleBook) -> tuple[list[
 
 def _run_rules(facts: Facts, opinions: Sequence[str], book: RuleBook) -> list[Decision]:
     count, serum = len(facts["readings"]), ~facts["blood_spot"]
-    main = main_reading(*(facts[f"{group}_flags"] * serum for group in _GROUPS))
+    main = main_reading(*(facts[f"{group}_flags"] * serum for group in GROUPS))
     undecided, alternatives = zip(*map(settle, facts["readings"].tolist(), main.tolist()), strict=True)
 
     # A row for each panel's main reading, then one for each of its other readings.
@@ -81,29 +81,29 @@ def _run_rules(facts: Facts, opinions: Sequence[str], book: RuleBook) -> list[De
             *(pl.Series(name, values[panel]) for name, values in answers.items()),
             *(
                 _text(name, STATES, reading >> shift & 3)
-                for name, shift in zip(_GROUPS, (4, 2, 0), strict=True)
+                for name, shift in zip(GROUPS, (4, 2, 0), strict=True)
             ),
             _text("pattern", pattern_of_reading(), reading),
         ]
     ).with_columns(book.terms)
 
     urgent, openings = book.section("urgency"), book.section("treatment", "pattern")
-    first = book.fired(urgent + openings, table)
-    alarms = first[:count, : len(urgent)].copy()
+    on_each = book.fired(urgent, table)
+    alarms = on_each[:count].copy()
     levels = np.array([URGENCIES.index(rule.level) for rule in urgent])
     main_level = (alarms * levels).max(axis=1)
-    np.logical_or.at(alarms, others, first[count:, : len(urgent)])
+    np.logical_or.at(alarms, others, on_each[count:])
     level = (alarms * levels).max(axis=1)
-    opening = first[:count, len(urgent) :].argmax(axis=1)
+    table = table.head(count).hstack([pl.Series("more_urgent_reading", level > main_level)])
+    opening = book.fired(openings, table).argmax(axis=1)
 
     # Only the later rules see the opinion, so it cannot change a pattern, a verdict or an urgency.
-    table = table.head(count).hstack(
+    table = table.hstack(
         [
             _text("urgency", URGENCIES, level),
             _text("opening", [rule.id.partition(".")[2] for rule in openings], opening),
             _text("verdict", [rule.verdict or "" for rule in openings], opening),
             _text("opinion", opinions, facts["opinion"]),
-            pl.Series("more_urgent_reading", level > main_level),
             pl.Series("has_alternatives", list(map(bool, alternatives))),
         ]
     )

@@ -1,55 +1,65 @@
 """What each patient's earlier panels add to a later one, whatever the order of the rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
 
 from thyrokit.formats.cells import NO_RESULT
-from thyrokit.panels.context import ANY_ASSAY
-from thyrokit.panels.intervals import HIGH, SOURCES
-from thyrokit.panels.lab import ASSAYS, Lab
+from thyrokit.panels.context import ANY_ASSAY, MANGLED_ID
+from thyrokit.panels.intervals import HIGH, LOW, SOURCES
+from thyrokit.panels.lab import Lab
 from thyrokit.panels.measure import Measured
+from thyrokit.panels.sheet import floats
 
-TESTS = ("tsh", "ft4", "tpo")  # all that history needs of a panel
 _DAY = 86_400e6
 _LEAST_TSH = 0.1  # below this, a several-fold change is measurement noise
+_NOBODY = rf"(?i)^(?:{NO_RESULT.pattern}|anon(?:ymous)?|[0 -]+|[9 -]{{6,}}|{MANGLED_ID})$"
+_WITH_TSH = (
+    "comparator", "flags", "marked", "stimulated", "tsh_code", "t4_code", "t3_code", "context", "gestation_weeks",
+    "weeks_on_dose",
+)  # fmt: skip
 
 
 def summary(panels: Measured, lab: Lab) -> pl.DataFrame:
-    """The little that must be remembered of each panel."""
+    """The little that must be remembered of each panel, which must have been measured for TSH and FT4."""
     who, tsh, ft4 = panels.who, panels.tests["tsh"], panels.tests["ft4"]
-    serum = ~who.blood_spot
-    treated = (who["on_levothyroxine"] == 1) | (who["on_liothyronine"] == 1) | (who["on_antithyroid"] == 1)
-    stimulated = who["recombinant_tsh"] == 1
-    passing = (who["acutely_ill"] == 1) | (who["pregnant"] == 1) | stimulated
-    value = np.where(serum & (tsh.flags > 0), tsh.result.value, np.nan)
+    serum, t4 = ~who.blood_spot, panels.groups["t4"].flags
+
+    def either(*names: str) -> np.ndarray:
+        return np.logical_or.reduce([who[name] == 1 for name in names])
+
+    treated = either("on_levothyroxine", "on_liothyronine", "on_antithyroid")
+    passing = either("acutely_ill", "pregnant", "recombinant_tsh")
+    value, least = np.where(serum & (tsh.flags > 0), tsh.result.value, np.nan), lab.limit("suppressed_tsh")
     marked = (value >= lab.limit("marked_tsh")) & ~tsh.result.below
-    suppressed = (value < lab.limit("suppressed_tsh")) | (
-        (value == lab.limit("suppressed_tsh")) & tsh.result.below
-    )
-    by_assay = np.broadcast_to(tsh.by_assay, (len(ASSAYS), len(value)))
     named = panels.sheet.cells("assay")
     return pl.DataFrame(
         {
             "patient": who.column("patient"),
             "time": who.column("collected"),
-            "dob": who.column("dob"),
+            "dob": who.column("dob").dt.date(),
+            "male": who.column("sex") == "M",
+            "born": (floats(who.column("collected")) / (365.25 * _DAY) - who["age"]).astype(np.float32),
             "tsh": value,
             "comparator": tsh.result.comparator,
             "flags": tsh.flags,
-            "by_assay": np.ascontiguousarray(by_assay.T).view(np.uint32).ravel(),
             "side": (tsh.flags + 8 * treated + 16 * passing).astype(np.uint8),
-            "marked": marked | suppressed,
-            "stimulated": stimulated,
+            "marked": marked | (value < least) | (value == least) & tsh.result.below,
+            "stimulated": either("recombinant_tsh"),
+            **{f"{name}_code": group.code() for name, group in panels.groups.items()},
+            "context": panels.context_code(),
+            **{name: who[name].astype(np.float32) for name in ("gestation_weeks", "weeks_on_dose")},
+            "pregnant": either("pregnant"),
+            "lasting": either("pituitary_disease", "thyroid_cancer"),
             "tpo": ~np.isnan(panels.value("tpo")) | ~np.isnan(who["tpo_positive"]),
+            "t4": t4 * serum,
             "ft4": np.where(serum & (ft4.flags > 0), ft4.result.value, np.nan),
             "ft4_exact": ft4.result.comparator == 0,
-            "ft4_high": ft4.flags == HIGH,
             "assay": who.assay.astype(np.int8),
             "named": who.column("assay") if named is None else named,
             # The upper limit tells assays apart where nothing else does, and a unitless value from one in SI.
-            "limit": np.where(ft4.source > SOURCES.index("default"), ft4.high, np.nan),
+            "limit": np.where(ft4.source > SOURCES.index("default"), ft4.high, np.nan).astype(np.float32),
             "sent": ft4.source == SOURCES.index("report"),
         },
         nan_to_null=True,
@@ -59,35 +69,129 @@ def summary(panels: Measured, lab: Lab) -> pl.DataFrame:
 def earlier_panels(summaries: Iterable[pl.DataFrame], lab: Lab) -> pl.DataFrame:
     """A row for each row of the summaries, holding only what came before it."""
     panels = pl.concat(summaries).with_row_index("row")
-    anonymous = pl.col("patient").str.contains(f"(?i)^(?:{NO_RESULT.pattern}|anon(?:ymous)?|0+)$")
-    known = (
-        panels.filter(pl.col("time").is_not_null() & ~anonymous)
+    known = _by_person(panels)
+    longest = lab.limit("history_days")
+    has_tsh, has_t4, has_ft4 = pl.col("tsh").is_not_null(), pl.col("t4") > 0, pl.col("ft4").is_not_null()
+    t4 = _latest(known, has_t4, ["t4"], longest)
+    parts = [
+        known.select("row", "another_person"),
+        _runs(known.filter(has_tsh), longest),
+        _tsh_changes(_latest(known, has_tsh, ["tsh", *_WITH_TSH], longest)),
+        t4.select(
+            "row", earlier_t4_low=pl.col("earlier_t4") == LOW, earlier_t4_high=pl.col("earlier_t4") == HIGH
+        ),
+        _ft4_changes(
+            _latest(
+                known.filter(has_ft4),
+                has_ft4,
+                ["ft4", "ft4_exact", "assay", "named", "limit", "sent"],
+                longest,
+            )
+        ),
+        _latest(known, pl.col("pregnant"), [], longest).select("row", days_since_pregnant="days"),
+        *(
+            _latest(known, pl.col(name), [name]).select("row", f"earlier_{name}")
+            for name in ("tpo", "lasting")
+        ),
+    ]
+    found = []
+    for part in parts:
+        places = pl.repeat(None, panels.height, dtype=pl.UInt32, eager=True)
+        found += part.drop("row")[places.scatter(part["row"], np.arange(part.height))].get_columns()
+    return pl.DataFrame(found)
+
+
+def _by_person(panels: pl.DataFrame) -> pl.DataFrame:
+    """The panels of those who have several, in order of time. A new sex or birth under one id is a new person."""
+    same_id = pl.col("patient") == pl.col("patient").shift()
+
+    def before(name: str) -> pl.Expr:
+        owner = pl.when(pl.col(name).is_not_null()).then("patient").forward_fill().shift()
+        return pl.when(owner == pl.col("patient")).then(pl.col(name).forward_fill().shift())
+
+    differs = pl.any_horizontal(
+        pl.col("dob") != before("dob"),
+        pl.col("male") != before("male"),
+        (pl.col("born") - before("born")).abs() > 2,
+    ).fill_null(False)
+    return (
+        panels.filter(pl.col("time").is_not_null() & ~pl.col("patient").str.contains(_NOBODY))
         .with_columns(pl.col("patient").rank("dense"))
         .filter(pl.col("patient").is_duplicated())
-        .sort("patient", "time", "tsh", "by_assay", "side", "ft4", "limit")
+        .sort(
+            "patient",
+            "time",
+            "tsh",
+            "dob",
+            "male",
+            "born",
+            "ft4",
+            "t4_code",
+            "t3_code",
+            "tsh_code",
+            "context",
+        )
+        .with_columns(another_person=differs, patient=(~same_id.fill_null(False) | differs).cum_sum())
     )
-    longest = lab.limit("history_days")
-    with_tsh = known.filter(pl.col("tsh").is_not_null())
-    gap = _days(pl.col("time").diff()) > longest
+
+
+def _days(span: pl.Expr) -> pl.Expr:
+    return span.cast(pl.Int64) / _DAY
+
+
+def _latest(
+    panels: pl.DataFrame, has: pl.Expr, names: Sequence[str], longest: float = np.inf
+) -> pl.DataFrame:
+    """The panels that follow one of which `has` is true, with its time and named columns as earlier_*."""
+    taken = panels.filter(has).select("patient", pl.col("time", *names).name.prefix("earlier_"))
+    # A panel that lacks a test may take it from another of the same moment; no panel is its own past.
+    latest = (pl.col("time") - pl.duration(microseconds=has.cast(pl.Int64))).alias("latest")
+    return (
+        panels.select("row", "patient", "time", *names, latest)
+        .sort("patient", "latest")
+        .join_asof(taken, left_on="latest", right_on="earlier_time", by="patient", check_sortedness=False)
+        .with_columns(days=_days(pl.col("time") - pl.col("earlier_time")))
+        .filter(pl.col("days") <= longest)
+    )
+
+
+def _runs(with_tsh: pl.DataFrame, longest: float) -> pl.DataFrame:
+    """How long TSH has stayed as it is, and how far results of one moment differ."""
+
+    def changed(*names: str) -> pl.Expr:
+        return pl.any_horizontal(
+            pl.col(name).ne_missing(pl.col(name).shift()) for name in ("patient", *names)
+        )
 
     def days_in_run(*same: str) -> pl.Expr:
-        changed = [pl.col(name).ne_missing(pl.col(name).shift()) for name in ("patient", *same)]
-        begins = pl.any_horizontal(*changed, gap, pl.col("dob") != pl.col("dob").shift())
+        begins = changed(*same) | (_days(pl.col("time").diff()) > longest)
         return _days(pl.col("time") - pl.when(begins).then("time").forward_fill())
 
-    runs = with_tsh.select(
-        "row", days_on_same_side=days_in_run("side"), days_in_same_band=days_in_run("side", "marked")
+    tsh, first = pl.col("tsh").clip(_LEAST_TSH), changed("time")
+    most = pl.when(first.shift(-1, fill_value=True)).then(tsh).backward_fill()  # they are sorted by TSH
+    return with_tsh.select(
+        "row",
+        days_on_same_side=days_in_run("side"),
+        days_in_same_band=days_in_run("side", "marked"),
+        tsh_spread=most / pl.when(first).then(tsh).forward_fill(),
     )
-    tsh = _latest(
-        known, with_tsh, "tsh", ["comparator", "flags", "by_assay", "marked", "stimulated"], longest
-    )
-    with_ft4 = known.filter(pl.col("ft4").is_not_null())
-    ft4 = _latest(
-        with_ft4, with_ft4, "ft4", ["ft4_exact", "ft4_high", "assay", "named", "limit", "sent"], longest
-    )
-    with_tpo = known.filter("tpo")
-    tpo = _latest(known.with_columns(tpo=True), with_tpo, "tpo", [], float("inf"))
 
+
+def _tsh_changes(pairs: pl.DataFrame) -> pl.DataFrame:
+    change = pl.col("tsh").clip(_LEAST_TSH) / pl.col("earlier_tsh").clip(_LEAST_TSH)
+    unknowable = (pl.col("comparator") >= 3) & (change < 1) | (pl.col("earlier_comparator") >= 3) & (
+        change > 1
+    )
+    return pairs.select(
+        "row",
+        *(f"earlier_{name}" for name in ("tsh", *_WITH_TSH)),
+        days_since_tsh="days",
+        earlier_collected="earlier_time",
+        tsh_change=pl.when(~unknowable).then(change),
+    )
+
+
+def _ft4_changes(pairs: pl.DataFrame) -> pl.DataFrame:
     def same(name: str) -> pl.Expr:
         return pl.col(name) == pl.col(f"earlier_{name}")
 
@@ -99,55 +203,10 @@ def earlier_panels(summaries: Iterable[pl.DataFrame], lab: Lab) -> pl.DataFrame:
         .fill_null(False)
     )
     exact = pl.col("ft4_exact") & pl.col("earlier_ft4_exact")
-    now, before = pl.col("tsh"), pl.col("earlier_tsh")
-    change = now.clip(_LEAST_TSH) / before.clip(_LEAST_TSH)
-    off_scale = (pl.col("comparator") >= 3) & (change < 1) | (pl.col("earlier_comparator") >= 3) & (
-        change > 1
-    )
-    parts = [
-        runs,
-        tsh.select(
-            "row",
-            "days_since_tsh",
-            *(
-                f"earlier_{name}"
-                for name in ("tsh", "comparator", "flags", "by_assay", "marked", "stimulated")
-            ),
-            earlier_collected="earlier_time",
-            tsh_change=pl.when(~off_scale).then(change),
-        ),
-        ft4.select(
-            "row",
-            "days_since_ft4",
-            earlier_t4_high="earlier_ft4_high",
-            earlier_ft4=pl.when(one_assay).then("earlier_ft4"),
-            ft4_change=pl.when(one_assay & exact).then(pl.col("ft4") / pl.col("earlier_ft4")),
-            ft4_not_comparable=~one_assay,
-        ),
-        tpo.select("row", "earlier_tpo"),
-    ]
-    found = panels.select("row")
-    for part in parts:
-        found = found.join(part, on="row", how="left", maintain_order="left")
-    return found.drop("row")
-
-
-def _days(span: pl.Expr) -> pl.Expr:
-    return span.cast(pl.Int64) / _DAY
-
-
-def _latest(
-    panels: pl.DataFrame, having: pl.DataFrame, test: str, others: list[str], longest: float
-) -> pl.DataFrame:
-    """The panels that follow one `having` this test, with its columns named earlier_*."""
-    taken = having.select("patient", pl.col("time", "dob", test, *others).name.prefix("earlier_"))
-    # A panel that lacks the test may take it from another of the same moment; no panel is its own past.
-    latest = pl.col("time") - pl.duration(microseconds=pl.col(test).is_not_null().cast(pl.Int64))
-    days = _days(pl.col("time") - pl.col("earlier_time")).alias(f"days_since_{test}")
-    return (
-        panels.with_columns(latest=latest)
-        .sort("patient", "latest")
-        .join_asof(taken, left_on="latest", right_on="earlier_time", by="patient", check_sortedness=False)
-        .with_columns(days)
-        .filter(days <= longest, (pl.col("dob").dt.date() == pl.col("earlier_dob").dt.date()).fill_null(True))
+    return pairs.select(
+        "row",
+        days_since_ft4="days",
+        earlier_ft4=pl.when(one_assay).then("earlier_ft4"),
+        ft4_change=pl.when(one_assay & exact).then(pl.col("ft4") / pl.col("earlier_ft4")),
+        ft4_not_comparable=~one_assay,
     )

@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import polars as pl
+
 from thyrokit.errors import InputError
 from thyrokit.formats.sources import Document, documents
 from thyrokit.formats.tables import Table, read_table
 from thyrokit.panels.analytes import IGNORE, local_meaning
-from thyrokit.panels.columns import Layout, bare_part, read_header, read_target, recognise
+from thyrokit.panels.columns import Layout, bare_part, field_by_name, read_header, read_target, recognise
 from thyrokit.panels.lab import Lab
 from thyrokit.panels.messages.read import (
     LONG_FIELDS,
@@ -20,6 +22,7 @@ from thyrokit.panels.messages.read import (
     message_format,
     read_panels,
 )
+from thyrokit.panels.notes import read_notes
 
 
 @dataclass
@@ -41,7 +44,7 @@ def open_inputs(source: Any, lab: Lab, columns: Mapping[str, str], sheet: str | 
     wide = {header: to for header, to in local.items() if to not in LONG_FIELDS or _is_wide(to)}
 
     def known(header: str) -> bool:
-        if bare_part(header):  # these may repeat, once for each test
+        if bare_part(header) or field_by_name(header) == "notes":  # these may repeat
             return False
         return bool(local_meaning(header, local) or read_header(header)) or long_header(header)
 
@@ -118,7 +121,15 @@ def _sources(source: Any) -> list[Any]:
 
 
 def _layout(table: Table, local: Mapping[str, str]) -> Layout:
-    return recognise([name for name in table.columns if not name.startswith("__")], local)
+    layout = recognise([name for name in table.columns if not name.startswith("__")], local)
+    if unknown := [
+        name for name in layout.carried if not read_header(name, local) and name not in layout.doubtful
+    ]:
+        named = read_notes(pl.Series([name.replace("_", " ") for name in unknown]))[
+            "words"
+        ]  # such as a medicine
+        layout.doubtful += [name for name, words in zip(unknown, named, strict=True) if words]
+    return layout
 
 
 def _names(headers: list[str]) -> str:

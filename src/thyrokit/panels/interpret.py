@@ -20,6 +20,7 @@ from thyrokit.panels.decide import decide
 from thyrokit.panels.facts import find_facts
 from thyrokit.panels.indices import indices as calculate_indices
 from thyrokit.panels.inputs import open_inputs
+from thyrokit.panels.intervals import NORMAL
 from thyrokit.panels.lab import Lab, load_lab
 from thyrokit.panels.measure import Measured, measure
 from thyrokit.panels.opinion import Opinions, opinions
@@ -116,15 +117,15 @@ class Interpretation:
                 start += batch.height
 
     def _summary(self, sheet: Sheet) -> pl.DataFrame:
-        return history.summary(measure(sheet, history.TESTS, self.lab), self.lab)
+        return history.summary(measure(sheet, {"tsh", "ft4", *self._tests}, self.lab), self.lab)
 
     def _records(
         self, earlier: pl.DataFrame | None, format: str | None, sheet: Sheet
     ) -> tuple[pl.DataFrame, int]:
         """A batch's records, and how many of them have a flag that depends on the assay."""
-        panels = measure(sheet, self._tests, self.lab)
-        who, past = panels.who, None if earlier is None else earlier.slice(sheet.start, sheet.height)
-        facts = find_facts(panels, past, self._book, self.lab)
+        past = None if earlier is None else earlier.slice(sheet.start, sheet.height)
+        panels = measure(sheet, self._tests, self.lab, past)
+        who, facts = panels.who, find_facts(panels, past, self._book)
         opinion = _opinions(panels, self.explain)
         likeliest = opinion.probabilities.argmax(axis=1).astype(np.uint8)
         sure = opinion.probabilities.max(axis=1) >= self.lab.limit("opinion_holds")
@@ -186,7 +187,11 @@ def _ids(sheet: Sheet) -> pl.Series:
 def _opinions(panels: Measured, explain: bool) -> Opinions:
     numbers = {name: panels.who.values[name] for name in ("age", *OPINION_FLAGS) if name in panels.who.values}
     for name, test in panels.tests.items():
-        numbers |= {name: test.result.value, f"{name}_low": test.usual_low, f"{name}_high": test.usual_high}
+        # A value that is normal only because its limit was rounded is put on that limit.
+        value = np.where(
+            test.flags == NORMAL, np.fmin(np.fmax(test.result.value, test.low), test.high), test.result.value
+        )
+        numbers |= {name: value, f"{name}_low": test.usual_low, f"{name}_high": test.usual_high}
     return opinions(
         pl.DataFrame([*map(pl.Series, numbers, numbers.values()), panels.who.column("sex")]), explain
     )

@@ -4,13 +4,49 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
-from thyrokit.panels.analytes import analytes
+from thyrokit.panels.analytes import HORMONES, T3_TESTS, T4_TESTS, analytes
+from thyrokit.panels.columns import yes_no_fields
 from thyrokit.panels.context import Context, read_context
-from thyrokit.panels.intervals import HIGH, NORMAL, Judged, judge
-from thyrokit.panels.lab import Lab
+from thyrokit.panels.intervals import HIGH, LOW, NORMAL, Judged, judge
+from thyrokit.panels.lab import ASSAYS, Lab
 from thyrokit.panels.results import Result, read_result, with_derived_index
-from thyrokit.panels.sheet import Sheet
+from thyrokit.panels.sheet import Sheet, floats
+
+GROUPS = {"tsh": ("tsh",), "t4": T4_TESTS, "t3": T3_TESTS}
+CENSORED, NO_CHILD_BAND = 1, 2  # why a flag is indeterminate, where it is not the assay
+
+
+@dataclass
+class Group:
+    """TSH, T4 or T3, as each panel's preferred test of it shows."""
+
+    by_assay: np.ndarray  # possible flags
+    test: np.ndarray  # a place in the group's tests
+    doubt: np.ndarray
+    assay_unknown: np.ndarray
+    position: np.ndarray
+    to_low: np.ndarray
+    to_high: np.ndarray
+
+    @property
+    def flags(self) -> np.ndarray:
+        return np.bitwise_or.reduce(self.by_assay)
+
+    def code(self) -> np.ndarray:
+        """The flags on every assay, and the test, in one number that `borrow` reads."""
+        flags = np.broadcast_to(self.by_assay, (len(ASSAYS), len(self.test))).astype(np.uint16)
+        return np.bitwise_or.reduce(
+            [*(row << 3 * i for i, row in enumerate(flags)), self.test * np.uint16(4096)]
+        )
+
+    def borrow(self, code: np.ndarray, rows: np.ndarray) -> None:
+        rows = rows & (self.flags == 0) & (code > 0)
+        earlier = np.stack([code >> 3 * i & 7 for i in range(len(ASSAYS))])
+        self.by_assay = np.where(rows, earlier, self.by_assay).astype(np.uint8)
+        self.test = np.where(rows, code >> 12, self.test).astype(np.uint8)
+        self.assay_unknown = self.assay_unknown | rows  # its place within the interval is not kept
 
 
 @dataclass
@@ -18,7 +54,9 @@ class Measured:
     sheet: Sheet
     who: Context
     tests: dict[str, Judged]
+    groups: dict[str, Group]
     fti_derived: np.ndarray
+    added_on: np.ndarray  # a T4 or T3 that is read with the panel that held a recent TSH
 
     def flags(self, name: str) -> np.ndarray:
         return self.tests[name].flags if name in self.tests else np.zeros(self.sheet.height, np.uint8)
@@ -26,27 +64,73 @@ class Measured:
     def value(self, name: str) -> np.ndarray:
         return self.tests[name].result.value if name in self.tests else self.who.unknown
 
-    def best_of(self, names: Sequence[str]) -> dict[str, np.ndarray]:
-        """For each of these tests, the panels in which it is the first that has a flag."""
-        chosen, taken = {}, np.zeros(self.sheet.height, bool)
-        for name in names:
-            if name in self.tests:
-                chosen[name] = (self.flags(name) > 0) & ~taken
-                taken = taken | chosen[name]
-        return chosen
+    def context_code(self) -> np.ndarray:
+        """A bit for each yes-or-no field that is yes."""
+        code = np.zeros(self.sheet.height, np.uint32)
+        for bit, name in enumerate(yes_no_fields()):
+            if name in self.who.values:
+                code |= (self.who[name] == 1) * np.uint32(1 << bit)
+        return code
 
 
-def measure(sheet: Sheet, names: Collection[str], lab: Lab) -> Measured:
+def measure(sheet: Sheet, names: Collection[str], lab: Lab, history: pl.DataFrame | None = None) -> Measured:
     who = read_context(sheet, lab)
     results: dict[str, Result] = {name: read_result(sheet, analytes()[name], who, lab) for name in names}
-    derived = np.zeros(sheet.height, bool)
+    derived = added_on = np.zeros(sheet.height, bool)
     if {"fti", "tt4", "t4u"} <= results.keys():
         derived = with_derived_index(results["fti"], results["tt4"], results["t4u"])
-    panels = Measured(
-        sheet, who, {name: judge(result, who, lab) for name, result in results.items()}, derived
-    )
-    if "tpo" in results:
-        tpo = panels.flags("tpo")
-        measured = np.where(tpo == HIGH, 1, np.where((tpo > 0) & (tpo <= NORMAL + 1), 0, np.nan))
+    if history is not None and (added_on := _added_on(results, who, history, lab)).any():
+        _borrow_context(who, history, added_on)
+
+    tests = {name: judge(result, who, lab) for name, result in results.items()}
+    groups = {group: _preferred(tests, members, who) for group, members in GROUPS.items()}
+    if history is not None and added_on.any():
+        for name, group in groups.items():
+            group.borrow(history[f"earlier_{name}_code"].fill_null(0).to_numpy(), added_on)
+    for name, test in tests.items():
+        disputed = test.result.sent_abnormal & (test.flags == NORMAL) & (who["pregnant"] != 1)
+        if disputed.any():
+            why = "was sent flagged as abnormal, but is inside the interval used; send the laboratory's own"
+            sheet.report(disputed, why, sheet.layout.fields[name].header, error=False)
+    if "tpo" in tests:
+        tpo = tests["tpo"].flags
+        measured = np.where(tpo == HIGH, 1, np.where((tpo > 0) & (tpo <= LOW | NORMAL), 0, np.nan))
         who.values["tpo_positive"] = np.fmax(who["tpo_positive"], measured)
-    return panels
+    return Measured(sheet, who, tests, groups, derived, added_on)
+
+
+def _added_on(results: dict[str, Result], who: Context, history: pl.DataFrame, lab: Lab) -> np.ndarray:
+    rows = (floats(history["days_since_tsh"]) <= lab.limit("add_on_days")) & ~who.blood_spot
+    if "tsh" in results:
+        rows &= np.isnan(results["tsh"].value) & ~results["tsh"].unread
+    return rows & np.any(
+        [~np.isnan(result.value) for name, result in results.items() if name in HORMONES], axis=0
+    )
+
+
+def _borrow_context(who: Context, history: pl.DataFrame, rows: np.ndarray) -> None:
+    """A request for an added test seldom repeats the clinical details."""
+    code = history["earlier_context"].fill_null(0).to_numpy()
+    earlier = {name: np.where(code >> bit & 1, 1, np.nan) for bit, name in enumerate(yes_no_fields())}
+    earlier |= {name: floats(history[f"earlier_{name}"]) for name in ("gestation_weeks", "weeks_on_dose")}
+    for name, values in earlier.items():
+        who.values[name] = np.where(rows & np.isnan(who[name]), values, who[name])
+
+
+def _preferred(tests: dict[str, Judged], names: Sequence[str], who: Context) -> Group:
+    height = len(who.unknown)
+    test, doubt = np.zeros((2, height), np.uint8)
+    group = Group(np.zeros((1, height), np.uint8), test, doubt, np.zeros(height, bool), *[who.unknown] * 3)
+    for place, name in enumerate(names):
+        if name in tests and (rows := (tests[name].flags > 0) & (group.flags == 0)).any():
+            judged = tests[name]
+            group.by_assay = group.by_assay + judged.by_assay * rows
+            group.test[rows] = place
+            censored = (judged.result.comparator > 0) | ~judged.any_assay
+            why = np.where(judged.child_without_band, NO_CHILD_BAND, CENSORED * censored)
+            group.doubt += (why * (rows & (np.bitwise_count(judged.flags) > 1))).astype(np.uint8)
+            group.assay_unknown |= rows & (judged.any_assay | judged.child_without_band)
+            group.position = np.where(rows, judged.position, group.position)
+            group.to_low = np.where(rows, judged.to_low, group.to_low)
+            group.to_high = np.where(rows, judged.to_high, group.to_high)
+    return group

@@ -16,7 +16,12 @@ from thyrokit.panels.sheet import Sheet, floats, given
 
 COMPARATORS = (None, "<", "<=", ">", ">=")
 _NOT_A_UNIT = -1.0
-_LAB_FLAG = re.compile(r"(?:^|\s)[(\[]?(?:[HLAN]|HH|LL|hi|lo|high|low|normal)[)\]]?$|\s*[*!↑↓]+$", re.I)
+_ABNORMAL = r"HH?|LL?|A|hi|lo|high|low|abnormal|critical|[*!↑↓]+"
+_REMARK = r"N|normal|dil(?:uted|ution)?|(?:re)?checked|repeated|confirmed"
+_LAB_FLAG = re.compile(rf"(?:^|\s)[(\[]?(?:{_ABNORMAL}|{_REMARK})[)\]]?$|\s*[*!↑↓]+$", re.I)
+_FLAG_FIRST = rf"(?i)^[(\[]?({_ABNORMAL})[)\]]?\s+([<>\d].*)$"
+_INTERVAL_LAST = r"\s*[(\[](?:[rR]ef\w*:?\s*)?([\d.,]+\s*[-–]\s*[\d.,]+[^()\[\]]*)[)\]]$"
+_OUTSTANDING = r"(?i)pending|progress|await|follow|ha?emoly|insufficient|qns|see "
 
 
 @dataclass
@@ -35,11 +40,13 @@ class Result:
     answer: np.ndarray  # an antibody given as positive (1) or negative (0)
     not_final: np.ndarray
     corrected: np.ndarray
+    outstanding: np.ndarray  # asked for, but pending or not measurable
+    sent_abnormal: np.ndarray  # by the sender's own flag
 
     @classmethod
     def empty(cls, test: Analyte, height: int) -> "Result":
         nan, no = np.full(height, np.nan), np.zeros(height, bool)
-        return cls(test, nan, np.zeros(height, np.int8), nan, nan, nan, nan, no, no, nan, no, no)
+        return cls(test, nan, np.zeros(height, np.int8), nan, nan, nan, nan, no, no, nan, no, no, no, no)
 
     @property
     def below(self) -> np.ndarray:
@@ -55,7 +62,10 @@ def read_result(sheet: Sheet, test: Analyte, who: Context, lab: Lab) -> Result:
     cells = sheet.cells(test.name)
     if cells is None:
         return result
-    parsed = sheet.table.numbers(cells)
+    parsed, in_cell = sheet.table.numbers(cells), None
+    if parsed["problem"].count():  # "H 150" and "2.1 (0.4-4.0)"
+        in_cell = cells.str.extract(_INTERVAL_LAST)
+        parsed = sheet.table.numbers(cells.str.replace(_INTERVAL_LAST, "").str.replace(_FLAG_FIRST, "$2 $1"))
     if test.name in ("tpo", "trab") and parsed["problem"].count():
         words = parse_yes_no(cells)["value"]
         result.answer = np.where(given(parsed["problem"]), floats(words), np.nan)
@@ -65,9 +75,10 @@ def read_result(sheet: Sheet, test: Analyte, who: Context, lab: Lab) -> Result:
     result.value, result.decimals = floats(parsed["value"]), floats(parsed["decimals"])
     _read_comparator(sheet, result, parsed["comparator"])
     _read_status(sheet, result)
+    _read_remarks(sheet, result, cells, parsed)
 
     stated = _stated_factor(sheet, result, parsed["unit"])
-    interval_factor = _read_interval(sheet, result)
+    interval_factor = _read_interval(sheet, result, in_cell)
     usual = test.unit if test.always else lab.units.get(test.name)
     assumed = (usual and test.factor(usual)) or np.nan
     result.factor = np.where(
@@ -81,6 +92,10 @@ def read_result(sheet: Sheet, test: Analyte, who: Context, lab: Lab) -> Result:
         _reject(
             sheet, result, no_scale, f"has no unit: {fix}, or give --units, or --lab with a file of units"
         )
+    if test.name == "fti" and assumed != 1:
+        why = "may be a plain index and not in the unit set for it; give its unit or its reference interval"
+        unsure = np.isnan(stated) & np.isnan(result.high) & (result.value < 4.5)
+        sheet.report(unsure, why, cells.name, error=False)
     result.value = result.value * np.nan_to_num(result.factor, nan=1.0)
     most = np.where(np.isnan(result.factor), test.most / min(test.factors.values()), test.most)
     _reject(sheet, result, (result.value < 0) | (result.value > most), "is impossible; check it and its unit")
@@ -122,6 +137,19 @@ def _read_status(sheet: Sheet, result: Result) -> None:
     sheet.report(result.not_final, "means that the result is not known to be final", cells.name, error=False)
 
 
+def _read_remarks(sheet: Sheet, result: Result, cells: pl.Series, parsed: pl.DataFrame) -> None:
+    def holds(texts: pl.Series, pattern: str) -> np.ndarray:
+        return texts.str.contains(pattern).fill_null(False).to_numpy()
+
+    if cells.count() > parsed["value"].count():
+        result.outstanding = holds(cells, _OUTSTANDING) & ~given(parsed["value"]) & ~result.unread
+    for flags in (parsed["unit"], sheet.cells(f"{result.test.name}_flag")):
+        if flags is not None and flags.count():
+            result.sent_abnormal = result.sent_abnormal | holds(
+                flags, rf"(?i)(?:^|\s)[(\[]?(?:{_ABNORMAL})[)\]]?$"
+            )
+
+
 def _factors(test: Analyte, units: pl.Series | str | None, height: int) -> np.ndarray:
     """Each unit's factor to SI; NaN where there is no unit, and negative where it is not one of this test."""
 
@@ -140,6 +168,9 @@ def _stated_factor(sheet: Sheet, result: Result, in_cell: pl.Series) -> np.ndarr
     """From the unit in the cell, else in its own column, else in the heading."""
     test, heading = result.test, sheet.layout.fields[result.test.name].unit
     use = f"{test.label} is read in {', '.join(unit for unit in test.factors if unit != '1')}"
+    if test.name in ("tt4", "tt3"):
+        header = sheet.layout.fields[test.name].header
+        use += f', and if this is the free hormone give --map "{header}=f{test.name[1:]}"'
     stated = _factors(test, in_cell, sheet.height)
     _reject(sheet, result, stated < 0, f"has an unknown unit; {use}")
     if (cells := sheet.cells(f"{test.name}_unit")) is not None:
@@ -153,7 +184,7 @@ def _stated_factor(sheet: Sheet, result: Result, in_cell: pl.Series) -> np.ndarr
     return np.where(stated < 0, np.nan, stated)
 
 
-def _read_interval(sheet: Sheet, result: Result) -> np.ndarray:
+def _read_interval(sheet: Sheet, result: Result, in_cell: pl.Series | None) -> np.ndarray:
     """Sets the limits as they were written, and returns the factor of any unit written with them."""
     test, height, fields = result.test, sheet.height, sheet.layout.fields
     measured, factor = ~np.isnan(result.value), np.full(height, np.nan)
@@ -172,6 +203,9 @@ def _read_interval(sheet: Sheet, result: Result) -> np.ndarray:
     if heading := fields[test.name].interval:
         parsed = parse_intervals(pl.Series([heading]))
         take({side: floats(parsed[side]).repeat(height) for side in ("low", "high")}, parsed["unit"][0], None)
+    if in_cell is not None and in_cell.count():
+        parsed = sheet.table.intervals(in_cell)
+        take({side: floats(parsed[side]) for side in ("low", "high")}, parsed["unit"], None)
     if (cells := sheet.cells(f"{test.name}_range")) is not None:
         parsed = sheet.table.intervals(cells)
         if parsed["problem"].count():

@@ -58,12 +58,11 @@ class RuleBook:
         self.rules = tuple(
             replace(rule, says=filled(rule.says), steps=tuple(map(filled, rule.steps))) for rule in worded
         )
-        self.facts, self.terms = (
-            [pl.sql_expr(filled(condition)).alias(name) for name, condition in shipped("facts")[part].items()]
-            for part in ("facts", "terms")
-        )
+        facts, terms = shipped("facts")["facts"], shipped("facts")["terms"]
+        self.facts = [pl.sql_expr(filled(sql)).fill_null(False).alias(name) for name, sql in facts.items()]
+        self.terms = [pl.sql_expr(sql).alias(name) for name, sql in terms.items()]
         self._conditions = {rule.id: pl.sql_expr(rule.when).alias(rule.id) for rule in self.rules}
-        conditions = " ".join([*(rule.when for rule in self.rules), *shipped("facts")["terms"].values()])
+        conditions = " ".join([*(rule.when for rule in self.rules), *terms.values()])
         self.asks = frozenset(re.findall(r"\w+", conditions))  # every name that a condition holds
         self._sections = {name: [rule for rule in self.rules if rule.section == name] for name in SECTIONS}
         self.decisions: dict[bytes, Any] = {}  # by their facts, which hold no value, name or date

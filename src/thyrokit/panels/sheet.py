@@ -36,7 +36,15 @@ class Sheet:
             self.report(given(self.batch[REMARK]), self.batch[REMARK], error=False)
         for header in self.layout.doubtful:
             advice = f'was not understood: say what it is with --map "{header}=FIELD" or "{header}=ignore"'
-            self.report(given(self.batch[header]) & ~self.broken, advice, header, error=False)
+            self.report(self._says_something(header), advice, header, error=False)
+
+    def _says_something(self, header: str) -> np.ndarray:
+        cells = self.batch[header]
+        return (
+            given(cells)
+            & ~cells.str.contains("(?i)^(?:no?|f|false)$").fill_null(False).to_numpy()
+            & ~self.broken
+        )
 
     @property
     def height(self) -> int:
