@@ -24,6 +24,7 @@ benchmark: .venv/.installed-benchmarks
 
 docs: .venv/.installed
 	$(BIN)/python -m thyrokit.panels.rule_page > docs/rules.md
+	$(BIN)/python -m thyrokit.nodules.manual > docs/guidelines.md
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
