@@ -61,7 +61,7 @@ def test_everyday_spellings(name, text, value):
         ("composition", "2", "Valid terms: cystic"),
         ("composition", "solid; spongiform", "contradict"),
         ("foci", "none; punctate", "contradict"),
-        ("foci", "no microcalcifications", "not a known term"),
+        ("foci", "no speckles", "not a known term"),
         ("foci", "?punctate", "query"),
         ("foci", "+", "not a known term"),
     ],

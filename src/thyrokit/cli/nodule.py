@@ -127,7 +127,7 @@ def command(
     ]
     for assessment in assessments if files else ():
         common.tell(*(f"{assessment.table.name}: " * (len(assessments) > 1) + m for m in assessment.messages))
-    batches = chained(assessments)
+    batches = chained(assessments, chosen)
     if chosen == "text":
         errors = nodule_text.write(batches, output, details=details or not files, liu=liu)
     else:

@@ -193,7 +193,9 @@ def _listed(batch: pl.DataFrame, liu: bool) -> Iterator[Line]:
     yield layout.format(*columns).rstrip(), "reset"
     # An alert that decides the advice has already said why.
     basis = pl.col("advice_basis")
-    explained = basis.is_in(["several_nodules", "cytology"]) | (pl.col("advice").is_null() & (basis != "child"))
+    explained = basis.is_in(["several_nodules", "cytology"]) | (
+        pl.col("advice").is_null() & (basis != "child")
+    )
     remarks = batch.select(
         pl.col("alerts", "problems", "notes").list.join("\0"), pl.when(explained).then("advice_text")
     ).iter_rows()

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from thyrokit.errors import InputError
+from thyrokit.formats.delimited_output import SEPARATORS
 from thyrokit.formats.output import carry_through
 from thyrokit.formats.sources import Document
 from thyrokit.formats.tables import FAULT, ROW, read_table
@@ -124,6 +125,10 @@ class Assessment:
         return nodules
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
+        return self.batches()
+
+    def batches(self, format: str | None = None) -> Iterator[pl.DataFrame]:
+        """The records. For ``csv`` and ``tsv`` they are fit only for `write_records`, which is then quicker."""
         nodules = self.nodules()
         done = 0
         for batch in self.table.batches(BATCH_ROWS) if self._only_batch is None else [self._only_batch]:
@@ -133,17 +138,21 @@ class Assessment:
             inputs = pl.DataFrame([batch.get_column(h, default=blank).alias(h) for h in self.carried])
             if self.carried and len(part) > len(batch):
                 inputs = inputs[part.rows - done]
-            found = records(part, self.rules, self.model) if len(part) else _no_records()
+            found = (
+                records(part, self.rules, self.model, SEPARATORS.get(format or ""))
+                if len(part)
+                else _no_records(format)
+            )
             yield carry_through(found, inputs)
             done += len(batch)
 
 
-def chained(assessments: Sequence[Assessment]) -> Iterator[pl.DataFrame]:
+def chained(assessments: Sequence[Assessment], format: str | None = None) -> Iterator[pl.DataFrame]:
     """The records of several tables, each assessed apart, in batches that all have the same columns."""
     carried = list(dict.fromkeys(header for assessment in assessments for header in assessment.carried))
     for assessment in assessments:
         assessment.carried = carried
-        for batch in assessment:
+        for batch in assessment.batches(format):
             source = pl.lit(assessment.table.name).alias("source_file")
             yield batch.with_columns(source) if len(assessments) > 1 else batch
 
@@ -159,8 +168,8 @@ def report_row(document: Document, named: bool = False) -> dict[str, str]:
     return {"id": document.name, "report": text} if named else {"report": text}
 
 
-def _no_records() -> pl.DataFrame:
-    return assess_nodules({"report": None}).clear()
+def _no_records(format: str | None) -> pl.DataFrame:
+    return next(Assessment({"report": None}).batches(format)).clear()
 
 
 def _ids(nodules: Nodules, alone: bool) -> Coded:

@@ -29,8 +29,8 @@ class Coded:
     def of_array(cls, cells: np.ndarray) -> "Coded":
         if len(cells) == 1:
             return cls.constant(cells[0].item(), 1)
-        values, codes = np.unique(cells, return_inverse=True)
-        return cls(values.tolist(), codes.astype(np.int32))
+        rows, codes = _distinct(cells)
+        return cls(cells[rows].tolist(), codes)
 
     @classmethod
     def constant(cls, value: Any, rows: int) -> "Coded":
@@ -89,6 +89,16 @@ def combine(function: Callable[..., Hashable], *columns: Coded) -> Coded:
             keys, span = np.unique(keys, return_inverse=True)[1], len(keys)
         keys = keys * len(column.values) + column.codes
         span *= len(column.values)
-    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    results = Coded.of(map(function, *(column.take(first).to_list() for column in columns)))
-    return results.take(inverse)
+    rows, places = _distinct(keys)
+    return Coded.of(map(function, *(column.take(rows).to_list() for column in columns))).take(places)
+
+
+def _distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A row for each distinct whole number, and each row's place among those."""
+    if len(keys) > 1000 and int(keys.max()) - int(keys.min()) < 8 * len(keys):  # no need to sort
+        offsets = keys.astype(np.int64) - keys.min()
+        rows = np.full(offsets.max() + 1, -1)
+        rows[offsets] = np.arange(len(keys))
+        return rows[rows >= 0], (np.cumsum(rows >= 0, dtype=np.int32) - 1)[offsets]
+    _, rows, places = np.unique(keys, return_index=True, return_inverse=True)
+    return rows, places.astype(np.int32)

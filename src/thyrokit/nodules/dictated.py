@@ -78,7 +78,9 @@ def _changes(
 
 
 def _merged(nodules: Nodules, row: int, reported: ReportedNodule) -> dict[str, Any]:
-    errors, warnings = list(nodules["errors"][row]), [*nodules["warnings"][row], *reported.problems]
+    errors, warnings = list(nodules["errors"][row]), list(nodules["warnings"][row])
+    filled = tuple(f"{name} is left blank" for name in _READ if nodules[name][row] is not None)
+    warnings += [problem for problem in reported.problems if not problem.startswith(filled)]
     change: dict[str, Any] = {}
     for name in _READ:
         value, typed = reported.findings.get(name), nodules[name][row]

@@ -4,6 +4,7 @@ import difflib
 import re
 import tomllib
 import unicodedata
+from collections.abc import Set
 from functools import cache
 from itertools import combinations
 from pathlib import Path
@@ -45,6 +46,8 @@ UNSUSPICIOUS = {
 
 _POINTS = re.compile(r"[(\[]\s*\+?\d\s*(?:points?|pts?)?\s*[)\]]|[-=:,]?\s*\b\d\s*(?:points?|pts?)\b", re.I)
 _BETWEEN = re.compile(r"[;,+|/&\n]|\band\b|\bwith\b", re.I)
+_DENIAL = re.compile(r"\s*(?:no|not|non|without)[\s_-]+(.+)", re.I | re.S)
+_DENIABLE = (*FOCI, "extrathyroidal_extension")
 _FILLER = {
     "margin": re.compile(r"\b(?:margin|border|edge)s?\b", re.I),
     "shape": re.compile(r"\b(?:shape|orientation)\b", re.I),
@@ -117,11 +120,21 @@ def read_finding(name: str, text: str | None) -> Any:
     if whole := spellings.get(fold(words)):
         return (whole,) if name == "foci" else whole
     between = re.compile(r"[-:(,]") if name == "bethesda" else _BETWEEN
-    found = set()
+    found, denied, unclear = set[str](), set[str](), False
     for part in filter(fold, between.split(words)):
-        if fold(part) not in spellings:
+        if fold(part) in spellings:
+            found.add(spellings[fold(part)])
+            unclear |= bool(denied)  # "no micro/macro"
+        elif (denial := _DENIAL.match(part)) and spellings.get(fold(denial[1])) in _DENIABLE:
+            denied.add(spellings[fold(denial[1])])
+        else:
             raise _unknown(name, part.strip(" []'\""))
-        found.add(spellings[fold(part)])
+    if unclear or found & denied:
+        raise InputError(
+            f"{quoted(text)} can be read in two ways. Give only what is present: {_valid(name)}."
+        )
+    if denied and not found:
+        return ("none",) if rule_out_foci(denied) else None
     ordered = tuple(value for value in VALUES[name] if value in found)
     if not ordered:
         raise _unknown(name, text)
@@ -133,6 +146,11 @@ def read_finding(name: str, text: str | None) -> Any:
     if len(ordered) == 1 or (name in ("margin", "vascularity") and UNDETERMINED not in found):
         return ordered[-1]
     raise InputError(f"{quoted(text)} gives values that contradict each other. Give one of: {_valid(name)}.")
+
+
+def rule_out_foci(denied: Set[str]) -> bool:
+    """Whether denying these kinds denies all calcification. "No microcalcifications" alone does not."""
+    return denied >= {"punctate", "macrocalcification"}
 
 
 def quoted(text: str) -> str:
@@ -151,7 +169,8 @@ def _valid(name: str) -> str:
 
 def _unknown(name: str, text: str) -> InputError:
     spellings = _spellings(name)
-    close = difflib.get_close_matches(fold(text[:60]), spellings, n=3, cutoff=0.7)
+    # The nearest spelling to a denial is the very thing denied.
+    close = [] if _DENIAL.match(text) else difflib.get_close_matches(fold(text[:60]), spellings, 3, 0.7)
     nearest = list(dict.fromkeys(spellings[spelling] for spelling in close))
     hint = f"Did you mean {listed(nearest, 'or')}? " if nearest else ""
     return InputError(f"{quoted(text)} is not a known term. {hint}Valid terms: {_valid(name)}.")

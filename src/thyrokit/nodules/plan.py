@@ -1,5 +1,6 @@
 """What to do about a nodule: the chosen guideline's advice, and all that stands above it."""
 
+from datetime import date
 from typing import NamedTuple
 
 from thyrokit.nodules.findings import read_data
@@ -66,6 +67,10 @@ class Plan(NamedTuple):
 
 def is_child(age: float | None) -> bool:
     return age is not None and age < ADULT_AGE
+
+
+def years_between(born: date, day: date) -> int:
+    return day.year - born.year - ((day.month, day.day) < (born.month, born.day))
 
 
 def raised(

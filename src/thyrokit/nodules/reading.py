@@ -1,7 +1,7 @@
 """From the cells of a table to nodules in thyrokit's vocabulary, each with its own errors and warnings."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
@@ -16,12 +16,22 @@ from thyrokit.formats.spans import OLDEST, read_span
 from thyrokit.formats.tables import FAULT, ROW, Table
 from thyrokit.nodules.coded import Coded, combine
 from thyrokit.nodules.columns import Column, Layout
-from thyrokit.nodules.findings import FINDINGS, FLAGS, FOCI, is_blank, quoted, read_data, read_finding
-from thyrokit.nodules.plan import is_child
-from thyrokit.nodules.sizes import Diameters, read_size, read_unit
+from thyrokit.nodules.findings import (
+    FINDINGS,
+    FLAGS,
+    FOCI,
+    is_blank,
+    quoted,
+    read_data,
+    read_finding,
+    rule_out_foci,
+)
+from thyrokit.nodules.plan import is_child, years_between
+from thyrokit.nodules.sizes import Diameters, belies_unit, in_other_unit, read_size, read_unit
 
 DateOrder = Literal["dmy", "mdy"] | None
 _LEVEL = re.compile(r"(?:acr)?\W*(?:tr|ti\W?rads)?\W*([1-5])(?:\.0)?")
+_PARTLY = "The foci are left blank: one kind is present, but not every kind of calcification is answered."
 
 
 class Stated(NamedTuple):
@@ -75,6 +85,7 @@ def read_nodules(table: Table, cells: pl.DataFrame, layout: Layout, order: DateO
         columns[name] = reader.text(name)
     for name in ("size_mm", "earlier_size_mm"):
         columns[name] = reader.size(name)
+    columns["bare_mm"] = reader.bare_mm()
     for name in (*FINDINGS, "bethesda"):
         columns[name] = reader.parsed(name, partial(read_finding, name))
     for name in ("sex", "side"):
@@ -121,20 +132,28 @@ class _Reader:
     def size(self, name: str) -> Coded:
         def of(column: Column) -> Coded:
             cells = Coded.of(self.cells[column.header].to_list())
-            return self.checked(
-                column.header, partial(_read_size, column.unit), cells, self.text("size_unit")
-            )
+            read = partial(_read_size, column.unit, belies_unit(cells, column.unit))
+            return self.checked(column.header, read, cells, self.text("size_unit"))
 
         if name == "size_mm" and self.layout.axes:
             return self.checked(self.layout.axes[0].header, _joined, *map(of, self.layout.axes))
         return of(self.layout.columns[name]) if name in self.layout.columns else self.blank
 
-    def _through(self, name: str, parse: Callable[[pl.Series], pl.DataFrame], kind: str) -> Coded:
+    def bare_mm(self) -> Coded:
+        """Whether only the heading says that the size is in millimetres."""
+        column = self.layout.columns.get("size_mm") or next(iter(self.layout.axes), None)
+        if column is None or column.unit != "mm":
+            return self.blank
+        return Coded.of_array((~self.cells[column.header].str.contains("[mM]")).fill_null(False).to_numpy())
+
+    def _through(
+        self, name: str, parse: Callable[[pl.Series], pl.DataFrame], kind: str, also: Mapping[str, str] = {}
+    ) -> Coded:
         """A column read by one of the shared parsers, which give a value and a problem for each cell."""
         if name not in self.layout.columns:
             return self.blank
         header, cells = self.layout.columns[name].header, self.text(name)
-        texts = [None if is_blank(text) else text for text in cells.values]
+        texts = [text and also.get(text.lower(), None if is_blank(text) else text) for text in cells.values]
         parsed = parse(pl.Series(header, texts, dtype=pl.String))
         problems = [
             problem and f"Column {quoted(header)}: {quoted(text or '')} {problem}."
@@ -145,7 +164,9 @@ class _Reader:
         return Coded(parsed["value"].to_list(), cells.codes)
 
     def yes_no(self, name: str) -> Coded:
-        return self._through(name, parse_yes_no, "errors").map(lambda answer: answer)
+        answers = read_data("vocabulary")["answers"]
+        words = answers["any"] | answers.get(name, {})
+        return self._through(name, parse_yes_no, "errors", words).map(lambda answer: answer)
 
     def day(self, name: str, kind: str) -> Coded:
         order = self.order or (None if kind else "dmy")
@@ -159,13 +180,18 @@ class _Reader:
             names = [
                 name for name in signs if signs[name]["finding"] == finding and name in self.layout.columns
             ]
-            if names:
-                self.nodules.columns[finding] = self.checked(
-                    self.layout.columns[names[0]].header,
-                    partial(_with_signs, finding, names),
-                    self.nodules[finding],
-                    *map(self.yes_no, names),
+            if not names:
+                continue
+            header, answers = self.layout.columns[names[0]].header, list(map(self.yes_no, names))
+            found = self.checked(
+                header, partial(_with_signs, finding, names), self.nodules[finding], *answers
+            )
+            self.nodules.columns[finding] = found
+            if finding == "foci":
+                lost = combine(
+                    lambda foci, *said: _PARTLY if any(said) and not foci else None, found, *answers
                 )
+                self.nodules.add("warnings", lost)
 
     def add_times(self) -> None:
         """The age, the day of the scan, and the months since the earlier one."""
@@ -185,11 +211,18 @@ class _Reader:
             columns["age"] = self.checked(given["dob"].header, _age_on, born, day, columns["age"])
 
 
-def _read_size(heading_unit: str | None, text: str | None, unit_cell: str | None) -> Diameters | None:
+def _read_size(
+    heading_unit: str | None, belied: bool, text: str | None, unit_cell: str | None
+) -> Diameters | None:
     unit = read_unit(unit_cell) if unit_cell else None
     if unit and heading_unit not in (None, unit) and not is_blank(text):
         raise InputError(
             f"The heading says {heading_unit} and the column of units {unit}. Correct one of them."
+        )
+    if belied and in_other_unit(text, heading_unit):
+        raise InputError(
+            f"The heading says {heading_unit}, but most of the sizes under it do not look like {heading_unit}. "
+            "Correct the heading, or write the unit in each cell."
         )
     return read_size(text, heading_unit or unit)
 
@@ -212,7 +245,7 @@ def _age_on(born: date | None, day: date | None, stated: float | None) -> float 
     if born is None:
         return stated
     on = day or date.today()
-    years = on.year - born.year - ((on.month, on.day) < (born.month, born.day))
+    years = years_between(born, on)
     if not 0 <= years <= OLDEST:
         raise InputError(
             f"A birth on {born} gives an impossible age on {on}. Write the year with four digits."
@@ -246,6 +279,8 @@ def _with_signs(finding: str, names: list[str], value: Any, *answers: bool | Non
         raise InputError(f"This contradicts the {finding} given in its own column. Correct one of them.")
     if finding != "foci":
         return min(present, default=value or ("wider_than_tall" if absent and finding == "shape" else None))
-    if not absent.issuperset(FOCI[1:]) and not value and present <= {"comet_tail"}:
-        return None  # denying some kinds of calcification says nothing of the others
+    unanswered = set(names) - present - absent - {"comet_tail"}
+    partial_denial = present <= {"comet_tail"} and not rule_out_foci(absent)
+    if not value and "punctate" not in present and (unanswered or partial_denial):
+        return None  # one kind of calcification says nothing of the others
     return tuple(kind for kind in FOCI if kind in present | stated) or value or ("none",)

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from thyrokit.formats.delimited_output import packed
+from thyrokit.formats.output import flatten
 from thyrokit.nodules import wording
 from thyrokit.nodules.coded import Coded, combine
 from thyrokit.nodules.findings import FINDINGS, FLAGS
@@ -34,10 +36,21 @@ _EVIDENCE = pl.List(pl.Struct({"finding": _TEXT, "start": pl.Int64, "end": pl.In
 Render = Callable[[Any], Any] | None
 
 
-def records(nodules: Nodules, rules: Guideline, model: RiskModel) -> pl.DataFrame:
+def records(
+    nodules: Nodules, rules: Guideline, model: RiskModel, separator: str | None = None
+) -> pl.DataFrame:
+    """With a `separator`, what recurs is written out once, in packed columns for a delimited file."""
     found = Verdicts(nodules, rules)
+
+    def column(name: str, values: Coded, dtype: Any, render: Render = None, ours: bool = False) -> pl.Series:
+        if not separator:
+            return _column(name, values, dtype, render, ours)
+        distinct = Coded(values.values, np.arange(len(values.values))).series(name, dtype, render)
+        return packed(flatten(distinct.to_frame()), separator).gather(values.codes)
+
+    path = "guidelines." if separator else ""
     scores = [
-        _nested(key, combine(_shown, found.ok, found.adult, scores), _SCORE, _score_fields, ours=True)
+        column(path + key, combine(_shown, found.ok, found.adult, scores), _SCORE, _score_fields, ours=True)
         for key, scores in found.scores.items()
     ]
     stated = combine(lambda said, check: said and (said, check[0]), nodules["stated"], found.stated_check)
@@ -47,23 +60,23 @@ def records(nodules: Nodules, rules: Guideline, model: RiskModel) -> pl.DataFram
             nodules["id"].series("id", _TEXT),
             found.status.series("status", _TEXT),
             found.plans.series("advice", _TEXT, lambda plan: plan and plan.advice),
-            found.text.series("advice_text", _TEXT),
-            _nested("alerts", found.alerts, _TEXTS, _alert_texts, ours=True),
-            _nested("problems", found.problems(), _TEXTS),
+            column("advice_text", found.text, _TEXT),
+            column("alerts", found.alerts, _TEXTS, _alert_texts, ours=True),
+            column("problems", found.problems(), _TEXTS),
             Coded.constant(rules.key, len(nodules)).series("guideline", _TEXT),
-            found.summary.series("summary", _TEXT),
+            column("summary", found.summary, _TEXT),
             found.plans.series("advice_basis", _TEXT, lambda plan: plan and plan.basis),
-            _nested("missing", found.needs.map(itemgetter(0)), _TEXTS, ours=True),
-            _nested("settled_by", found.needs.map(itemgetter(1)), _TEXTS, ours=True),
-            found.if_unsuspicious().series("if_unsuspicious", _TEXT),
+            column("missing", found.needs.map(itemgetter(0)), _TEXTS, ours=True),
+            column("settled_by", found.needs.map(itemgetter(1)), _TEXTS, ours=True),
+            column("if_unsuspicious", found.if_unsuspicious(), _TEXT),
             *_risks(nodules, found.adult.array(bool, bool), model),
-            _struct("guidelines", scores),
-            found.disagreement().series("disagreement", _TEXT),
-            _nested("growth", found.growth, _GROWTH, _growth_fields),
-            _nested("stated", stated, _STATED, _stated_fields),
+            *(scores if separator else [_struct("guidelines", scores)]),
+            column("disagreement", found.disagreement(), _TEXT),
+            _column("growth", found.growth, _GROWTH, _growth_fields),
+            column("stated", stated, _STATED, _stated_fields),
             _findings(nodules, found.largest),
-            _nested("evidence", nodules["evidence"], _EVIDENCE, _evidence_fields),
-            _nested("notes", found.notes(), _TEXTS),
+            column("evidence", nodules["evidence"], _EVIDENCE, _evidence_fields),
+            column("notes", found.notes(), _TEXTS),
             sum(rest, first),
             nodules["patient"].series("patient", _TEXT),
             nodules["row"].series("row", pl.Int64()),
@@ -103,15 +116,15 @@ def _findings(nodules: Nodules, largest: Coded) -> pl.Series:
     earlier = nodules["earlier_size_mm"]
     fields = [
         largest.series("size_mm", _NUMBER),
-        _nested("diameters_mm", nodules["size_mm"], _NUMBERS),
+        _column("diameters_mm", nodules["size_mm"], _NUMBERS),
         *(
-            _nested(name, nodules[name], _TEXTS, ours=True)
+            _column(name, nodules[name], _TEXTS, ours=True)
             if name == "foci"
             else nodules[name].series(name, _TEXT)
             for name in (*FINDINGS, "side")
         ),
         earlier.series("earlier_size_mm", _NUMBER, lambda size: size and max(size)),
-        _nested("earlier_diameters_mm", earlier, _NUMBERS),
+        _column("earlier_diameters_mm", earlier, _NUMBERS),
         nodules["bethesda"].series("bethesda", _TEXT),
         nodules["age"].series("age", _NUMBER),
         nodules["sex"].series("sex", _TEXT),
@@ -165,11 +178,11 @@ def _evidence_fields(spans: Any) -> list[Any]:
     return [span._asdict() for span in spans or ()]
 
 
-def _nested(
+def _column(
     name: str, column: Coded, dtype: pl.DataType, render: Render = None, ours: bool = False
 ) -> pl.Series:
     """Polars is slow to make a nested value, so one nodule's is kept if it holds only words of `ours`."""
-    if len(column) == 1 and (ours or not column[0]):
+    if len(column) == 1 and dtype.is_nested() and (ours or not column[0]):
         return _single(name, column[0], dtype, render)
     return column.series(name, dtype, render)
 

@@ -4,12 +4,17 @@ import math
 import re
 from typing import NamedTuple
 
+from numpy import median
+
 from thyrokit.errors import InputError
+from thyrokit.nodules.coded import Coded
 from thyrokit.nodules.findings import is_blank, quoted
 
 SMALLEST_MM, LARGEST_MM = 1, 150  # the range of the ACR's data element for a nodule's diameter, RDE1036
 # A bare 1.7 under a millimetre heading is far more often 1.7 cm, and would be told that it needs no biopsy.
 _DOUBTFUL_BELOW_MM = 3
+_SELDOM_MEASURED_BELOW_MM = 5  # on several axes, or in most of a table
+_SELDOM_OVER_CM = 8  # in most of a table
 _DIAMETER = re.compile(
     r"\s*(\d{1,4}(?:[.,]\d{1,20})?|[.,]\d{1,20})\s*(?:(mm|cm|milli|centi)(?:met(?:er|re)s?)?\.?)?\s*"
 )
@@ -31,7 +36,7 @@ def read_size(text: str | None, unit: str | None) -> Diameters | None:
         return None
     if (plain := _PLAIN.fullmatch(text)) and unit == "mm":  # most cells, and so kept quick
         diameters = [float(figure) for figure in plain.groups() if figure]
-        if max(diameters) >= _DOUBTFUL_BELOW_MM:
+        if max(diameters) >= _SELDOM_MEASURED_BELOW_MM:
             return possible_size(tuple(diameters))
     parts = [_DIAMETER.fullmatch(part) for part in _TIMES.split(text.lower().strip("[]()~ "), maxsplit=3)]
     matches = [part for part in parts if part]
@@ -49,12 +54,45 @@ def read_size(text: str | None, unit: str | None) -> Diameters | None:
             raise InputError(f"{quoted(text)} has no clear unit. Write mm or cm in the cell or the heading.")
         diameters.append(round(float(match[1].replace(",", ".")) * (10 if unit == "cm" else 1), 6))
     largest = max(diameters)
-    if not written and unit == "mm" and 0 < largest < _DOUBTFUL_BELOW_MM and any(d % 1 for d in diameters):
+    if not written and unit == "mm" and _looks_like_cm(diameters):
         raise InputError(
             f"{quoted(text)} looks like centimetres, but the heading or option says mm. "
             f"Write the unit with it: {largest:g} cm or {largest:g} mm."
         )
     return possible_size(tuple(reversed(diameters)))
+
+
+def _looks_like_cm(diameters: list[float]) -> bool:
+    signs = (any(diameter % 1 for diameter in diameters), len(diameters) > 1)
+    largest = max(diameters)
+    return (0 < largest < _DOUBTFUL_BELOW_MM and any(signs)) or (
+        0 < largest < _SELDOM_MEASURED_BELOW_MM and all(signs)
+    )
+
+
+def in_other_unit(text: str | None, unit: str | None) -> bool:
+    """In a column that belies its unit: whether this cell, too, could be in the other one."""
+    size = _bare_size(text)
+    return size is not None and (size < 10 if unit == "mm" else not _looks_like_cm([size]))
+
+
+def _bare_size(text: str | None) -> float | None:
+    """The largest figure of a cell that gives no unit of its own."""
+    plain = _PLAIN.fullmatch((text or "").replace(",", "."))
+    return max(float(figure) for figure in plain.groups() if figure) if plain else None
+
+
+def belies_unit(cells: Coded, unit: str | None) -> bool:
+    """Whether a column was filled in the other unit. Its 3.4 and its 2 would each pass for millimetres."""
+    if unit is None or len(cells) < 3:
+        return False
+    sample = cells.codes[:: len(cells) // 1000 + 1].tolist()
+    sizes = [size for code in sample if (size := _bare_size(cells.values[code]))]
+    if unit == "cm":
+        return sum(size * 10 > LARGEST_MM for size in sizes) > 1 and float(median(sizes)) > _SELDOM_OVER_CM
+    return (
+        sum(_looks_like_cm([size]) for size in sizes) > 1 and float(median(sizes)) < _SELDOM_MEASURED_BELOW_MM
+    )
 
 
 def possible_size(diameters: Diameters) -> Diameters:

@@ -11,11 +11,8 @@ from thyrokit.nodules.plan import ALERT_COLUMNS, Plan, is_child, plan, raised
 from thyrokit.nodules.reading import Nodules
 from thyrokit.nodules.sizes import growth
 
-_DESCRIBING = (
-    "size_mm",
-    *FINDINGS,
-    "bethesda",
-)  # with none of these there is no nodule, though alerts still show
+# With none of these there is no nodule, though alerts still show.
+_DESCRIBING = ("size_mm", *FINDINGS, "bethesda")
 
 Needs = tuple[tuple[str, ...], ...]
 
@@ -48,6 +45,9 @@ class Verdicts:
         self.text = combine(
             lambda plan, needs: plan and wording.open_advice(plan.text, *needs), self.plans, self.needs
         )
+        if "II" in nodules["bethesda"].values:
+            cytology = (self.plans, nodules["bethesda"], self.scores["ata"])
+            self.text = combine(wording.benign_cytology, self.text, *cytology)
         self.stated_check = Coded.constant((None, None), len(nodules))
         if any(nodules["stated"].values):
             stated = combine(lambda ok, stated: stated if ok else None, self.ok, nodules["stated"])
@@ -81,12 +81,13 @@ class Verdicts:
         return combine(reading, self.open, scores, *(self.nodules[name].map(bool) for name in SCORED))
 
     def notes(self) -> Coded:
-        nodules, bethesda = self.nodules, self.nodules["bethesda"]
+        nodules = self.nodules
         notes = [
             nodules["age"].map(lambda age: wording.ADULT_ASSUMED if age is None else None),
-            combine(wording.not_in_risk, bethesda, nodules["suspicious_nodes"], nodules["pet_avid"]),
-            combine(wording.benign_cytology, bethesda, self.scores["ata"]),
-            combine(wording.tiny, self.largest, nodules["report"].map(bool)),
+            combine(
+                wording.not_in_risk, nodules["bethesda"], nodules["suspicious_nodes"], nodules["pet_avid"]
+            ),
+            combine(wording.tiny, self.largest, nodules["bare_mm"]),
         ]
         for name in self.rules.extras:
             present = scoring.Cases.of(nodules.columns | {name: Coded.constant(True, len(nodules))})

@@ -98,8 +98,8 @@ def would_change(name: str, now: Score, then: Score, given: bool | None, foci: A
     return f"Not given, so taken as absent: {finding_name(name)}. If present: {ADVICE_LABELS[then.advice]}."
 
 
-def tiny(size_mm: float | None, from_report: bool) -> str | None:
-    if size_mm is not None and size_mm < 5 and not from_report:
+def tiny(size_mm: float | None, bare_mm: bool | None) -> str | None:
+    if size_mm is not None and size_mm < 5 and bare_mm:
         return f"The size was read as {size_mm:g} mm. If centimetres were meant, write {size_mm:g} cm."
     return None
 

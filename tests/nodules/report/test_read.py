@@ -199,3 +199,37 @@ def test_a_suspicious_node_without_a_nodule_is_not_lost():
     text = "No thyroid nodule. A left level IV node measures 15 mm. It is suspicious for metastasis."
     assert read_report(text) == []
     assert read_patient(text).findings == {"suspicious_nodes": True}
+
+
+@pytest.mark.parametrize(
+    ("words", "foci"),
+    [
+        ("No micro or macro calcification.", ["none"]),
+        ("No punctate foci or other calcifications.", ["none"]),
+        ("No other calcifications.", None),
+        ("No microcalcifications or macrocalcifications, but a calcified rim.", ["rim_calcification"]),
+        ("No halo, macrocalcifications and microcalcifications.", None),
+        ("Macrocalcification, and possible microcalcifications.", None),
+        ("The microcalcifications are in fact comet tails.", ["comet_tail"]),
+    ],
+)
+def test_how_far_a_denial_of_calcification_reaches(words, foci):
+    assert only(f"A 12 mm solid nodule. {words}").findings.get("foci") == foci
+
+
+@pytest.mark.parametrize(("size", "count"), [("5.3 x 1.9 x 1.7 cm", 1), ("3.9 x 3.1 x 2.6 cm", 2)])
+def test_a_slender_size_after_a_bare_side_is_the_lobes(size, count):
+    assert len(read_report(f"Known nodules\nRt: {size}\nLt: lower 1.1 cm, solid")) == count
+
+
+def test_a_score_of_nothing_is_not_a_no():
+    found = only("Nodule 1: 12 mm\nWider than tall - 0\nSmooth - 0\nMicrocalcifications - 0").findings
+    assert found == {"size_mm": (12,), "shape": "wider_than_tall", "margin": "smooth"}
+
+
+def test_unevenly_wrapped_lines_are_joined():
+    text = (
+        "Both lobes are of normal size. In the right lobe, a little below its middle and towards the back,\n"
+        "lies a solid nodule, hypoechoic to the surrounding\nparenchyma, of 16 mm. It has no\ncalcification."
+    )
+    assert {"size_mm": (16,), "foci": ["none"]}.items() <= only(text).findings.items()

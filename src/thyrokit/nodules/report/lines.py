@@ -26,7 +26,8 @@ _DANGLES = re.compile(
     r"|measur(?:ing|es)|previously|very|markedly|(?-i:a))$|\([^()]*$|\bti-?rads$",
     re.IGNORECASE,
 )
-_NARROWEST_PAGE, _WIDEST_PAGE = 45, 130  # characters
+_NEW_SENTENCE = re.compile(r"\. [A-Z][a-z]")
+_SHORT_LINE, _NARROWEST_PAGE, _WIDEST_PAGE = 35, 45, 130  # characters
 
 
 def split_lines(text: str) -> list[Span]:
@@ -72,10 +73,19 @@ def _soft_breaks(paragraph: list[str]) -> list[bool]:
     flowing = len(unfinished) > 1 and all(needs(*pair) > width for pair in unfinished)
     flowing &= not all(_FIELD.match(after) or _NEW_NODULE.match(after) for _, after in unfinished)
     prose = any(line.endswith(".") or ". " in line for line in paragraph)
+    # Where sentences open with a capital and end with a stop, a small letter goes on with the line before.
+    typed = paragraph[-1].endswith(".") and any(_NEW_SENTENCE.search(line) for line in paragraph)
     return [
         _runs_on(line, after, flowing, prose and len(line) <= width and needs(line, after) > 0.85 * width)
+        or (typed and _breaks_sentence(line, after))
         for line, after in pairs
     ] + [False]
+
+
+def _breaks_sentence(line: str, following: str) -> bool:
+    unfinished = line[-1].isalnum() and (len(line) > _SHORT_LINE or bool(_NEW_SENTENCE.search(line)))
+    opens = ITEM.match(following) or _FIELD.match(following) or _NEW_NODULE.match(following)
+    return unfinished and following[0].islower() and not opens
 
 
 def _runs_on(line: str, following: str, flowing: bool, full: bool) -> bool:
@@ -93,7 +103,7 @@ def _runs_on(line: str, following: str, flowing: bool, full: bool) -> bool:
     if line.endswith((",", "-")) or _CONTINUES.match(following):
         return True
     if following[0].islower() and not line.islower():
-        return len(line) > 35
+        return len(line) > _SHORT_LINE
     return (
         full
         and not _NEW_NODULE.match(following)

@@ -354,6 +354,6 @@ class Linker:
 def _holds_for_each(token: Token, group: Draft) -> bool:
     """ "Solid and cystic nodules" may be some of each, and "right and left nodules" are."""
     some_of_each = token.value == "mixed" and " and " in token.text and "mixed" not in token.text
-    if some_of_each or token.name in ("size_mm", "earlier_size_mm", "points"):
+    if some_of_each or token.name in ("size_mm", "earlier_size_mm", "points", "bethesda"):
         return False
     return token.denied or token.name in ("foci", "part") or len(group.values(token.name)) == 1

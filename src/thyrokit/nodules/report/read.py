@@ -15,7 +15,7 @@ from thyrokit.nodules.report.earlier import mark_earlier, mark_limits
 from thyrokit.nodules.report.layout import sentences
 from thyrokit.nodules.report.linking import Linker
 from thyrokit.nodules.report.nodule import ReportedNodule
-from thyrokit.nodules.report.patient import describe_patient, read_anywhere
+from thyrokit.nodules.report.patient import describe_patient, note_unclaimed, read_anywhere
 from thyrokit.nodules.report.scope import mark_scopes
 from thyrokit.nodules.report.senses import settle_senses
 from thyrokit.nodules.report.settle import settle
@@ -63,4 +63,5 @@ def _read(text: str) -> tuple[ReportedNodule, list[ReportedNodule]]:
     nodules = [settle(draft, text) for draft in linker.nodules()]
     if len(nodules) == 1:  # uptake named in the history can only be this nodule's
         read_anywhere(found, "pet_avid", nodules[0])
+    note_unclaimed(text, found, nodules)
     return describe_patient(text, found, clauses), nodules

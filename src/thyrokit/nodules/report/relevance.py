@@ -30,6 +30,8 @@ def _is_guideline(sentence: Sentence) -> bool:
     levels = {token.value for token in tokens if token.kind == "level" and not token.earlier}
     if any(token.text == "would" for token in tokens) and not kinds & {"size", "label", "it"}:
         return not any(token.states("side") for token in tokens) and kind_at(tokens, 0) == "a"
+    if {"such_as", "risky"} <= kinds and not kinds & {"size", "label", "it", "with"}:
+        return True
     if "label" in kinds or any(token.kind == "size" and len(token.value.numbers) > 1 for token in tokens):
         return False
     if (

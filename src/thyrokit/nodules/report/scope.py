@@ -10,6 +10,7 @@ _BEFORE_A_VERDICT = {":", "is", "was", "(", ")", "with", "earlier", "known", "no
 _NOUN_FINDINGS = {"extrathyroidal_extension", "comet_tail", "macrocalcification", "punctate", "yes"}
 # No report bothers to deny these in a list, so they end one: "no calcification, smooth, wider than tall".
 _REASSURING = {"smooth", "wider_than_tall", "isoechoic", "hyperechoic", "spongiform", "none", "avascular"}
+_NO_POINTS = {"cystic", "spongiform", "anechoic", "wider_than_tall", "smooth", "ill_defined", "comet_tail"}
 _REACH = 14  # tokens in an item, and items in a list
 
 
@@ -30,16 +31,22 @@ def mark_scopes(tokens: list[Token]) -> None:
         elif token.kind == "corrects":  # "hyperechoic should read hypoechoic"
             for slip in _item_before(tokens, place)[0]:
                 slip.denied = slip.kind in ("finding", "level")
+        elif token.kind == "really":  # "the microcalcifications are in fact comet tails"
+            if any(later.name == "foci" for later in _item_after(tokens, place + 1)[0]):
+                for slip in _item_before(tokens, place)[0]:
+                    slip.denied = slip.kind == "finding" and slip.name == "foci"
+            token.kind = "is"
         elif token.kind == "maybe":
             _doubt(_doubted_by(tokens, place))
         elif token.text in ("versus", "vs") and kind_at(tokens, place + 1) not in ("size", "date", "number"):
             _doubt(_item_before(tokens, place)[0] + _item_after(tokens, place + 1)[0])
         elif token.states(*LOOKS) and kind_at(tokens, place + 1) == ":":
             answer = token_at(tokens, place + 2)
+            scored = tokens[place + 1].text == "-" and token.value in _NO_POINTS  # "Smooth - 0"
             if (
                 answer is NOTHING
                 or answer.states(token.name)
-                or (answer.text == "0" and place + 3 == len(tokens))
+                or (answer.text == "0" and place + 3 == len(tokens) and not scored)
             ):
                 token.kind = "word"  # only the name of a field
 
@@ -162,6 +169,10 @@ def _list_after(tokens: list[Token], first: list[Token], place: int, shorthand: 
         adjectives = last.kind == "finding" and last.value not in _NOUN_FINDINGS and links == {","}
         adjectives &= kind_at(item, len(item) - 1) in HEADS  # "no solid, hypoechoic nodule"
         alike = all(t.name in ("foci", "vascularity", "halo") or t.value in _NOUN_FINDINGS for t in item)
+        aside = bool(first) and covered == first and first[-1].name in ("halo", "vascularity")
+        if aside and "and" in links and not examples and any(t.states("foci") for t in item):
+            _doubt([t for item in waiting for t in item])  # "no halo and microcalcifications"
+            return covered
         if links == {"and"} and len(waiting) == 1 and not examples and (verb_follows or not alike):
             return covered  # "with no calcification and irregular margins"
         if "or" in links or "and" in links or examples or adjectives or (verb_follows and alike):

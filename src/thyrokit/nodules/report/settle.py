@@ -2,12 +2,13 @@
 
 from typing import Any
 
+from thyrokit.nodules.findings import FOCI, rule_out_foci
 from thyrokit.nodules.report.drafts import Draft
 from thyrokit.nodules.report.nodule import ReportedNodule
 from thyrokit.nodules.report.tokens import Token
 
 _YES_NO = ("pet_avid", "eccentric_solid_part", "rim_extrusion", "beside_trachea_or_nerve", "multifocal")
-_FOCI = ("comet_tail", "macrocalcification", "rim_calcification", "punctate")
+_GRAVE = {"taller_than_wide", "lobulated", "irregular", "extrathyroidal_extension", "punctate"}
 # Values that one nodule can have together. The first of each row is the one that counts.
 _COMPATIBLE: dict[str, tuple[tuple[str, ...], ...]] = {
     "composition": (
@@ -62,6 +63,10 @@ class _Settler:
             self.nodule.problems.append(
                 f"{name}: the report is unsure of {self.quote(doubts)}, so it is not counted."
             )
+            # Nor may a milder word settle the advice, while a graver one is in doubt.
+            grave = any(token.value in _GRAVE for token in doubts)
+            if grave and not any(token.value in _GRAVE for token in sure):
+                return []
             sure = [token for token in sure if token.value != "none"]
         return sure
 
@@ -146,21 +151,23 @@ class _Settler:
             self.blank("foci", f"{self.quote(said)} in a cyst may be colloid or punctate foci")
             return
         denials = [token for token in self.draft.said.get("foci", []) if token.denied]
+        denied = {token.value for token in denials}
+        doubted = any(token.hedged and not token.denied for token in self.draft.said.get("foci", []))
         present = [token for token in said if token.value != "none"]
         none = [token for token in said if token.value == "none"]
         untyped = self.draft.said.get("untyped_foci", [])
         clash = [d for d in denials if any(t.value == d.value and t.rank <= d.rank for t in present)]
         if (none and any(t.value == "punctate" and "calc" in t.text for t in present)) or clash:
             self.blank("foci", f"the report says {self.quote(present + none + clash)}")
-        elif len({token.value for token in present}) == len(_FOCI) or (
+        elif len({token.value for token in present}) == len(FOCI) or (
             none and len({t.value for t in present}) > 2
         ):
             self.blank("foci", "the report lists every choice")
         elif present:
-            self.give("foci", [value for value in _FOCI if any(t.value == value for t in present)], present)
+            self.give("foci", [value for value in FOCI if any(t.value == value for t in present)], present)
         elif none and not any(token.rank >= none[0].rank for token in untyped):
             self.give("foci", ["none"], none)
-        elif {token.value for token in denials} >= set(_FOCI[1:]):
+        elif (rule_out_foci(denied) or denied >= {"punctate", "other"}) and not (untyped or doubted):
             self.give("foci", ["none"], denials)
         elif untyped:
             self.blank("foci", f"the report does not say which kind of {self.quote(untyped[:1])}")
@@ -263,7 +270,7 @@ def settle(draft: Draft, text: str) -> ReportedNodule:
     settler.one_value("shape")
     settler.one_value("margin")
     settler.foci()
-    for name in ("vascularity", *_YES_NO):
+    for name in ("vascularity", "bethesda", *_YES_NO):
         settler.one_value(name)
     settler.level()
     return settler.nodule

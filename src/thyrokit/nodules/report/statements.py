@@ -14,6 +14,8 @@ def statements(clause: Clause, names_ata: bool) -> list[Token]:
     for place, token in enumerate(clause.tokens):
         if token.kind == "size":
             said += [] if _sizes_something_else(clause.tokens, place) else [_size(clause.tokens, place)]
+        elif token.name == "bethesda":  # it is always of the past
+            said += [token] if _is_own_cytology(token, clause) else []
         elif token.earlier and token.name not in ("side", "pole"):
             continue
         elif token.kind == "finding":
@@ -22,6 +24,8 @@ def statements(clause: Clause, names_ata: bool) -> list[Token]:
             said.append(replace(token, name="composition", value="cystic"))
         elif token.text == "none" and _scores_nothing(clause.tokens, place):
             said.append(replace(token, kind="finding", name="foci", value="none"))
+        elif token.name == "foci" and token.denied and token_at(clause.tokens, place - 1).text == "other":
+            said.append(replace(token, value="other"))
         elif token.kind == "aspect":
             said += _aspect(token, clause.tokens[place + 1 : place + 6])
         elif token.kind == "level" and not token.denied:
@@ -48,11 +52,18 @@ def statements(clause: Clause, names_ata: bool) -> list[Token]:
     return said
 
 
+def _is_own_cytology(token: Token, clause: Clause) -> bool:
+    """A benign result cancels a biopsy, so it must stand in the clause that names the nodule."""
+    if token.denied or clause.has("gone") or len({t.value for t in clause.tokens if t.name == "side"}) > 1:
+        return False
+    return clause.about == "nodule" or (not clause.about and token.value != "II")
+
+
 def _scores_nothing(tokens: list[Token], place: int) -> bool:
-    """A bare "none (0)": on ACR's chart, only the foci have that box."""
-    return kind_at(tokens, place - 1) in ("", ",", ")") and [
-        t.text for t in tokens[place + 1 : place + 3]
-    ] == ["(", "0"]
+    """A bare "none (0)", or "smooth, none": on ACR's chart, only the foci have that box."""
+    scored = [token.text for token in tokens[place + 1 : place + 3]] == ["(", "0"]
+    in_turn = token_at(tokens, place - 2).states("margin") and kind_at(tokens, place + 1) in ("", ",")
+    return kind_at(tokens, place - 1) in ("", ",", ")") and (scored or in_turn)
 
 
 def _as_known(token: Token, clause: Clause) -> Token:

@@ -5,6 +5,7 @@ import unicodedata
 from dataclasses import dataclass, field
 from typing import Any
 
+from thyrokit.nodules.findings import SCORED
 from thyrokit.nodules.report.lexicon import Meaning, lexicon
 
 
@@ -31,7 +32,7 @@ class Token:
         return self.kind == "finding" and self.name in names and not (self.denied or self.earlier)
 
 
-LOOKS = ("composition", "echogenicity", "shape", "margin", "foci")
+LOOKS = SCORED
 HEADS = {"nodule", "nodules", "cyst", "cysts", "area"}
 SEPARATORS = {",", "and", "but"}
 NOTHING = Token("", 0, 0)

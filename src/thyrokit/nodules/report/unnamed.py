@@ -13,6 +13,7 @@ from thyrokit.nodules.report.tokens import LOOKS, Token, kind_at
 Topic = Literal["same", "block", "shorthand", "lobe", "gone", "other"]
 
 _NOT_IN_THE_NODULE = {"diffusely", "diffuse", "elsewhere", "separate", "throughout"}
+_SLENDER = 1.8  # a lobe's length over its width; thyrokit's judgement
 
 
 def topic(thread: Thread, clause: Clause, mention: Draft) -> Topic:
@@ -82,7 +83,15 @@ def _is_expected(thread: Thread, clause: Clause, placed: bool) -> bool:
         return False
     if clause.stated("pole") or thread.sentence.item is not None:
         return True
+    if placed and _is_lobe_shaped(clause.sizes()):
+        return False
     return (placed or not thread.it) and bool(group.count or not _names_whole_lobe(clause))
+
+
+def _is_lobe_shaped(sizes: list[Token]) -> bool:
+    """The "5.0 x 1.8 x 1.6 cm" after a bare "Rt:" is too long and slender for a nodule."""
+    longest, *others = sorted(sizes[0].value.mm if sizes else (), reverse=True) or [0]
+    return bool(others) and longest >= max(LOBE_FROM_MM, _SLENDER * others[0])
 
 
 def _opens_block(thread: Thread, clause: Clause, mention: Draft) -> bool:
