@@ -1,4 +1,4 @@
-"""Assessing nodules: one, a usual file and ten times that, in Python and on the command line."""
+"""Assessing nodules and reports: one, a usual file and ten times that, in Python and on the command line."""
 
 import sys
 import warnings
@@ -25,6 +25,13 @@ SHARES = {
     "side": {"right": 47, "left": 45, "isthmus": 8},
     "suspicious_nodes": {"no": 60, "yes": 2, "": 38},
 }
+DICTATED = (
+    "In the right lobe is a {composition} {echogenicity} nodule of {size_mm} mm. It is {shape} {margin}.\n"
+)
+TEMPLATE = (
+    "Nodule 2: left lobe\nSize: {size_mm} mm\nComposition: {composition}\nEchogenicity: {echogenicity}\n"
+    "Shape: {shape}\nMargin: {margin}\nEchogenic foci: {foci}\n"
+)
 CALLS = 100
 
 
@@ -52,6 +59,20 @@ def made_up(rows: int, seed: int = 0) -> pl.DataFrame:
             "malignant": random.random(rows) < 0.1,
         }
     )
+
+
+def made_up_reports(count: int, seed: int = 0) -> pl.DataFrame:
+    """Reports of two nodules each, one dictated and one in a template. No two are alike."""
+    nodules = made_up(2 * count, seed).with_columns(pl.col(*SHARES).str.replace_all("[_;]", " ")).to_dicts()
+    texts = [
+        f"THYROID ULTRASOUND {number}\nHistory: {first['age']}-year-old with a neck lump.\n\nFindings:\n"
+        "The right lobe measures 4.8 x 1.7 x 1.5 cm and the left lobe 4.5 x 1.6 x 1.4 cm.\n"
+        + DICTATED.format(**first)
+        + TEMPLATE.format(**second)
+        + "No suspicious lymph nodes.\n\nImpression: Two thyroid nodules, as described."
+        for number, (first, second) in enumerate(zip(nodules[::2], nodules[1::2], strict=True))
+    ]
+    return pl.DataFrame({"report": texts})
 
 
 def pgmpy_posterior():
@@ -102,6 +123,20 @@ def run(folder: Path):
             (seconds,) = side_by_side(partial(run_command, *command), repeats=1)
             note = f"{peak_mib(*command):.0f} MiB" if format == "csv" else ""
             yield Timing(f"{rows:,} nodules to {format}, command line", seconds, note=note)
+
+    reports = made_up_reports(CALLS).to_dicts()
+    (seconds,) = side_by_side(lambda: [assess_nodules(report).to_dicts() for report in reports])
+    yield Timing("One report, Python", seconds / CALLS)
+    (path := folder / "report.txt").write_text(reports[0]["report"], encoding="utf-8")
+    seconds, peer = side_by_side(
+        partial(run_command, *THYROKIT, "nodule", "--report", path),
+        partial(run_command, sys.executable, "-c", "import sklearn.ensemble"),
+    )
+    yield Timing("One report, command line", seconds, "import sklearn.ensemble", peer)
+    for count in (200, 2000):
+        made_up_reports(count).write_csv(path := folder / "reports.csv")
+        command = partial(run_command, *THYROKIT, "nodule", path, "--format", "csv")
+        yield Timing(f"{count:,} reports to csv, command line", *side_by_side(command, repeats=1))
 
     path = folder / "nodules-10000.csv"
     for name, more in (("audit", ()), ("refit", ("-o", folder / "site.tkm"))):
