@@ -13,6 +13,7 @@ from benchmarks.harness import THYROKIT, Timing, peak_mib, run_command, side_by_
 
 FLAGS = [f"flag_{number}" for number in range(8)]
 CATEGORIES = ["sex", "clinic"]
+SIX = "rprop,logistic,naive-bayes,svm,knn,random-forest"
 
 READ = f"""
 import sys, pandas as pd
@@ -89,11 +90,11 @@ def run(folder):
         )
     yield commands(
         "compare six models, 4,000 rows, five folds, command line",
-        ["compare", files[4_000], "--target", "outcome", "--models", "rprop,logistic,naive-bayes,svm,knn,random-forest"],
+        ["compare", files[4_000], "--target", "outcome", "--models", SIX],
         "pandas + scikit-learn",
         [PEER_COMPARE, files[4_000]],
         repeats=1,
-    )  # fmt: skip
+    )
     for rows in (1, 10_000, 1_000_000):
         ours = ["predict", model, files[rows], "-o", out]
         large = rows > 10_000

@@ -65,6 +65,13 @@ def test_rows_shared_with_the_test_table_are_counted():
     assert result.errors_unshared == result.scores.errors > 0
 
 
+def test_patients_in_both_tables_are_named_and_can_be_kept_out_of_training():
+    early, late = (noise(60, 3, seed).with_row_index("patient", 40 * seed) for seed in (0, 1))
+    assert "20 test rows have the 'patient'" in compare(early, "y", "knn", test=late).data.notes[-1]
+    (split,) = compare(early, "y", "knn", test=late, group="patient").validation.splits
+    assert split.train.tolist() == list(range(40))
+
+
 def test_a_class_of_one_row_is_named_and_breaks_nothing(table):
     rare = table.with_columns(outcome=table["outcome"].clone().scatter(5, "odd"))
     comparison = compare(rare, "outcome", "logistic,rprop")

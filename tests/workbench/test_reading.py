@@ -116,6 +116,13 @@ def test_a_test_table_is_read_as_the_training_table_was():
         read(["u", "v"] * 30, test=test | {"Y": [0, 1]})
 
 
+def test_a_unit_column_gives_the_unit_and_rows_in_another_are_not_mixed_in():
+    table = {"ft4": VALUES, "FT4 units": ["ng/dL", *["pmol/L"] * 59], "y": LABELS}
+    data = read_labelled(table, Design("y"))
+    assert data.columns[0].unit == "pmol/L"
+    np.testing.assert_array_equal(data.X[:, 0], [np.nan, *VALUES[1:]])
+
+
 def test_brackets_that_tell_columns_apart_are_no_units():
     data = read_labelled({"r (mean)": VALUES, "r (worst)": VALUES[::-1], "y": LABELS}, Design("y"))
     assert [(column.label, column.unit) for column in data.columns] == [

@@ -3,11 +3,20 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, islice
 
 import polars as pl
 
 from thyrokit.formats.dates import Order, needs_order, parse_dates, settle_order
-from thyrokit.formats.numbers import Decimal, count_marks, needs_decimal, parse_intervals, parse_numbers
+from thyrokit.formats.numbers import (
+    POINT_BEFORE_THREE,
+    Decimal,
+    count_marks,
+    needs_decimal,
+    parse_intervals,
+    parse_numbers,
+)
 
 ROW = "__row"  # the row's number as its owner sees it in the file
 FAULT = "__fault"  # null, or a clause that can follow "Row 7" and says why its cells cannot be trusted
@@ -15,6 +24,7 @@ FAULT = "__fault"  # null, or a clause that can follow "Row 7" and says why its 
 Known = Callable[[str], bool] | None
 
 _ENOUGH = 200  # cells that prove a decimal mark
+_SAMPLE = 5000  # rows searched at a time for such cells
 
 
 @dataclass
@@ -31,6 +41,7 @@ class Table:
     read: Callable[[], Iterable[pl.DataFrame]] = field(repr=False)  # frames of `columns`, ROW and FAULT
     typed: set[str] = field(default_factory=set)  # columns in which the source held numbers, not their text
     messages: list[str] = field(default_factory=list)  # for the person running the command
+    as_text: set[str] = field(default_factory=set)  # cells like 3.400 that the source held as text
     _decimals: dict[str, Decimal] = field(default_factory=dict, init=False, repr=False)
     _orders: dict[str, Order] = field(default_factory=dict, init=False, repr=False)
 
@@ -59,7 +70,11 @@ class Table:
 
     def numbers(self, cells: pl.Series) -> pl.DataFrame:
         """`parse_numbers` with the decimal mark of the column that the cells are named after."""
-        return parse_numbers(cells, self.decimal(cells))
+        decimal = self.decimal(cells)
+        if cells.name in self.typed and decimal in (",", "neither"):
+            stored = cells.str.contains(POINT_BEFORE_THREE) & ~cells.is_in(list(self.as_text))
+            cells = (cells + "e0").zip_with(stored.fill_null(False), cells)  # which leaves no doubt
+        return parse_numbers(cells, decimal)
 
     def intervals(self, cells: pl.Series) -> pl.DataFrame:
         """`parse_intervals` with the decimal mark of the column that the cells are named after."""
@@ -91,22 +106,29 @@ class Table:
             if marks.total() >= _ENOUGH:
                 break
         if cells.name in self.typed:  # those points are ours, and say nothing of how the owner writes
-            return "both" if marks[","] else None
+            del marks["."]
         if marks:
             return "," if marks[","] > marks["."] else None if marks[","] else "."
         # Nothing in the column settles it. Decimal commas elsewhere are enough to doubt "1.250".
-        for column in next(self.batches(50)).iter_columns():
+        for column in self._start[0].head(50).iter_columns():
             if column.name in self.columns:
-                marks += count_marks(column)
+                found = count_marks(column)
+                marks += Counter({",": found[","]}) if column.name in self.typed else found
         return "neither" if marks[","] > marks["."] else None
 
     def _column(self, cells: pl.Series) -> Iterator[pl.Series]:
         if cells.name not in self.columns:
             yield cells
             return
-        for batch in self.batches(5000):
+        later = islice(self.batches(_SAMPLE), len(self._start), None) if len(self._start) > 1 else ()
+        for batch in chain(self._start, later):
             column, faults = batch[cells.name], batch[FAULT]
             yield column if faults.null_count() == len(faults) else column.filter(faults.is_null())
+
+    @cached_property
+    def _start(self) -> list[pl.DataFrame]:
+        """The first two batches, kept so that a wide table is not read again for each column."""
+        return list(islice(self.batches(_SAMPLE), 2))
 
 
 def numbered(frame: pl.DataFrame, first: int = 1) -> pl.DataFrame:

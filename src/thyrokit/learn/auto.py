@@ -91,7 +91,8 @@ class AutoClassifier(Classifier):
         weights = weights / weights.mean()
         splits = _splits(data, groups, seed)
         booster = Booster(data, weights)
-        held_out, refits = [], {}
+        held_out: list[np.ndarray] = []
+        refits: dict[str, Callable[[], Predictor]] = {}
         for name, settings in BOOSTERS.items():
             rounds, probabilities = booster.validate(settings, splits, seed)
             held_out.append(probabilities)

@@ -69,9 +69,8 @@ class Booster:
             value[number, : len(leaves)] = run.steps.T[leaves]
             splits += [(number, *self._split(run.tree, node), bits) for node, bits in on_left.items()]
         types = (np.int32, np.int32, np.float64, np.bool_, np.uint32)
-        tree, feature, threshold, missing_left, left = (
-            np.array([split[at] for split in splits], dtype=kind) for at, kind in enumerate(types)
-        )
+        arrays: list[Any] = [np.array([split[at] for split in splits], kind) for at, kind in enumerate(types)]
+        tree, feature, threshold, missing_left, left = arrays
         return BoostedTrees(self.encoding, tree, feature, threshold, missing_left, left, value, run.baseline)
 
     def _split(self, tree: Any, node: int) -> tuple[int, float, bool]:

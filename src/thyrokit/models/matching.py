@@ -1,6 +1,8 @@
 """Finding a model's columns among a table's headers."""
 
 import difflib
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -35,10 +37,12 @@ def recogniser(names: Iterable[str]) -> Callable[[str], bool]:
     return lambda header: name_key(_bare(header)) in keys
 
 
-def unit_header(headers: Iterable[str], header: str) -> str | None:
-    """The column, such as `tsh_unit`, that gives another column's unit."""
-    found = _named(headers, [f"{_bare(header)} {word}" for word in ("unit", "units")], str)
-    return found[0] if found else None
+def unit_headers(headers: Sequence[str]) -> dict[str, str]:
+    """For each column that has one, the column that gives its unit, as `tsh_unit` does for `tsh`."""
+    given = {
+        found[1]: header for header in headers if (found := re.fullmatch("(.+)units?", name_key(header)))
+    }
+    return {header: given[key] for header in headers if (key := name_key(_bare(header))) in given}
 
 
 def match_columns(
@@ -58,10 +62,10 @@ def match_columns(
             f"{table.name} has none of the model's columns: {listed([c.name for c in columns])}."
         )
     messages = [f"Not given, so counted as blank: {listed([c.name for c in absent])}."] if absent else []
-    units, assumed = [], []
+    beside, units, assumed = unit_headers(table.columns), [], []
     for column, header in zip(columns, headers, strict=True):
         numeric = header is not None and column.kind == "number"
-        units.append(unit_header(table.columns, header) if header and numeric else None)
+        units.append(beside.get(header) if header and numeric else None)
         if header is None or not numeric or name_key(header) == name_key(column.name):
             continue
         stated = split_unit(header)[1]
@@ -95,12 +99,17 @@ def _assign(columns: Sequence[Column], table: Table, renamed: Mapping[str, str])
             headers[name] = name
             del free[name]
     bare_names = [name_key(_bare(name)) for name in names]
+    sharing = Counter(bare_names)
     for spell in (str, _bare):
+        by_key = defaultdict(list)
+        for header in free:
+            by_key[name_key(spell(header))].append(header)
         for column, bare in zip(columns, bare_names, strict=True):
             # "size (mean)" and "size (worst)" are told apart by their brackets alone
-            if column.name in headers or (spell is _bare and bare_names.count(bare) > 1):
+            if column.name in headers or (spell is _bare and sharing[bare] > 1):
                 continue
-            found = _named(free, [spell(column.name), *column.aliases], spell)
+            keys = dict.fromkeys(map(name_key, [spell(column.name), *column.aliases]))
+            found = [header for key in keys for header in by_key[key] if header in free]
             if len(found) > 1:
                 raise InputError(
                     f"{table.name}: {listed(found)} could each be {column.name!r}. "

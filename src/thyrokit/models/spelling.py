@@ -56,6 +56,6 @@ def category_key(cell: str) -> str | None:
         return None
     if re.fullmatch(r"(?i)([a-z])\1", cell):  # the genotypes AA, Aa and aa differ in case alone
         return cell
-    text = re.sub(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])", " ", _folded(cell))
+    text = re.sub(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])", " ", _folded(cell).strip("\0").removesuffix("."))
     text = re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
     return _SEXES.get(text, text)

@@ -159,6 +159,8 @@ def load_model(path: str | os.PathLike[str]) -> TrainedModel:
         if probabilities.shape != (1, len(model.labels)) or not np.isclose(probabilities.sum(), 1):
             raise ValueError("the predictor does not fit the labels")
         model.decide(probabilities)
+        for column in model.columns:
+            column.show(column.typical)
     except (msgspec.ValidationError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{Path(path).name} is damaged: its parts do not fit together.") from error
     return model

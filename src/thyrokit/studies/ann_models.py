@@ -8,9 +8,9 @@ from thyrokit.models.trained import shipped_path
 from thyrokit.workbench.train import train
 
 _LIMITS = (
-    "It learned from panels of the Garvan Institute of 1985 (UCI Thyroid Disease, CC BY 4.0), and knows only that "
-    "laboratory's assays. not_hypothyroid includes the hyperthyroid, and never means normal. It is for research "
-    "and teaching: use `thyrokit interpret` for patients."
+    "It knows only the assays of the Garvan Institute in 1985 (UCI Thyroid Disease, CC BY 4.0). "
+    "not_hypothyroid never means normal: it includes the hyperthyroid, and most patients with a raised TSH on "
+    "levothyroxine. It is for research and teaching, not for patient care."
 )
 # For each column, its name for people and then its other headers.
 _NAMES = {

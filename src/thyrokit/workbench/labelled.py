@@ -13,7 +13,7 @@ from thyrokit.errors import InputError
 from thyrokit.formats.dates import Order
 from thyrokit.formats.tables import FAULT, ROW, Table, read_table
 from thyrokit.models.columns import Column, category_codes
-from thyrokit.models.matching import find_header, listed, match_columns, recogniser, unit_header
+from thyrokit.models.matching import find_header, listed, match_columns, recogniser, unit_headers
 from thyrokit.models.predictions import read_inputs
 from thyrokit.workbench import leaks
 from thyrokit.workbench.kinds import Unusable, categories, describe, summarised
@@ -86,7 +86,7 @@ def read_labelled(source: Any, design: Design) -> Labelled:
         data.times = _times(table, frame, time, design.date_order)
     members = [frame[data.group]] if data.group else []
     if design.test is not None:
-        members += _add_test(data, design)
+        members += _add_test(data, design, frame)
     if members:
         cells = pl.concat([part.alias("group") for part in members]).str.to_lowercase()
         codes = cells.rank("dense").cast(pl.Float64).to_numpy()
@@ -168,6 +168,10 @@ def _choose_inputs(data: Labelled, table: Table, frame: pl.DataFrame, design: De
             data.columns.append(_input(data, table, frame, header, header in keep, header in text))
         except Unusable as why:
             left_out.setdefault(str(why), []).append(header)
+    beside = unit_headers(table.columns)
+    for column in data.columns:
+        if column.kind == "number" and not column.unit and column.name in beside:
+            column.unit = min(frame[beside[column.name]].drop_nulls().mode(), default=None)
     data.notes += [
         f"Left out of the inputs, because it {why}: {listed(names)}." for why, names in left_out.items()
     ]
@@ -196,8 +200,6 @@ def _input(data: Labelled, table: Table, frame: pl.DataFrame, header: str, keep:
         if not keep:
             raise
         column = describe(table, cells, notes, as_text=True)
-    if column.kind == "number" and not column.unit and (beside := unit_header(table.columns, header)):
-        column.unit = min(frame[beside].drop_nulls().mode(), default=None)
     values = column.read(table, cells).values
     if np.isnan(values).all() or np.all(values == values[0]):
         raise Unusable("is the same in every row")
@@ -242,7 +244,7 @@ def _times(table: Table, frame: pl.DataFrame, header: str, order: Order) -> np.n
     return parsed["value"].to_physical().to_numpy()
 
 
-def _add_test(data: Labelled, design: Design) -> list[pl.Series]:
+def _add_test(data: Labelled, design: Design, training: pl.DataFrame) -> list[pl.Series]:
     """Append the test rows, and return their groups."""
     table = _open(design.test, design, [data.target, *(column.name for column in data.columns)])
     target = find_header(table, data.target, "--test")
@@ -262,6 +264,14 @@ def _add_test(data: Labelled, design: Design) -> list[pl.Series]:
     frame, y = _labelled_rows(table, frame, target, data.labels, data.notes)
     data.X = np.vstack([data.X, _matrix(data.columns, table, frame, data.notes)])
     data.y = np.concatenate([data.y, y])
+    named = data.group or data.id_column
+    if design.group is None and named and named in table.columns:
+        shared = frame[named].is_in(training[named].drop_nulls().to_list()).sum()
+        warning = (
+            f"Warning: {shared:,} test rows have the {named!r} of a training row. If they are the same "
+            "people, name the column with --group, which keeps them out of training."
+        )
+        data.notes += [warning] if shared else []
     if data.group is None:
         return []
     if design.group is None:  # ids that were only found may be counted afresh in each file

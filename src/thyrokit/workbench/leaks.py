@@ -28,8 +28,9 @@ def names_a_person(header: str) -> bool:
 
 def names_an_id(header: str, distinct: int, rows: int) -> bool:
     """Whether the header is an id's. One with few values, such as `sex_id`, codes a category."""
-    named = names_a_person(header) or _ID_HEADER.fullmatch(_words(header)) is not None
-    return named and distinct > min(12, rows // 2)
+    if names_a_person(header):
+        return distinct > min(4, rows // 2)
+    return _ID_HEADER.fullmatch(_words(header)) is not None and distinct > min(12, rows // 2)
 
 
 def counts_rows(values: np.ndarray) -> bool:

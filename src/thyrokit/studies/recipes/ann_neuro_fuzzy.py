@@ -4,9 +4,9 @@ from pathlib import Path
 
 from thyrokit.studies.ann_models import build_ann_model
 
+FEATURES = 10  # in folds of the training rows, as good as all 21
+
 
 def build(path: Path | None) -> Path:
     description = "The neuro-fuzzy classifier with linguistic hedges of Parodkar & Dessai."
-    return build_ann_model(
-        "neuro-fuzzy", description, path, features=10
-    )  # the fewest that lost nothing in validation
+    return build_ann_model("neuro-fuzzy", description, path, features=FEATURES)
