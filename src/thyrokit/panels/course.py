@@ -28,6 +28,11 @@ def course(records: pl.DataFrame | Iterable[pl.DataFrame], patient: str | None =
     `patient` may be left out if the records are all one patient's. `.data` has the plotted results.
     """
     own, name = _of_patient([records] if isinstance(records, pl.DataFrame) else records, patient)
+    if own["rules"].list.contains("context.another_person").any():
+        raise InputError(
+            f"The panels of patient {name!r} differ in sex or date of birth, so they may be different people's. "
+            "Check the identity."
+        )
     dated = own.filter(pl.col("collected").is_not_null()).sort("collected", maintain_order=True)
     rows = [
         {"test": test, "collected": record["collected"], **{part: result[part] for part in _PARTS}}
@@ -60,7 +65,7 @@ def course(records: pl.DataFrame | Iterable[pl.DataFrame], patient: str | None =
 def _of_patient(batches: Iterable[pl.DataFrame], patient: str | None) -> tuple[pl.DataFrame, str]:
     kept, names = [], dict[str, None]()
     for batch in batches:
-        batch = batch.select("patient", "collected", "status", "results").filter(
+        batch = batch.select("patient", "collected", "status", "results", "rules").filter(
             pl.col("patient").is_not_null()
         )
         if patient is not None:

@@ -1,6 +1,7 @@
 """The HTTP service: the command line's records, for a body in place of a file."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import polars as pl
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
@@ -11,6 +12,7 @@ from thyrokit.errors import InputError
 from thyrokit.formats.json_tables import is_json
 from thyrokit.formats.output import FORMATS, write_records
 from thyrokit.formats.sources import Document
+from thyrokit.models.predictions import Predictions
 from thyrokit.nodules.assess import Assessment, report_row
 from thyrokit.panels import export
 from thyrokit.panels.interpret import Interpretation
@@ -46,7 +48,7 @@ class Options(BaseModel):
 
 
 class DatedOptions(Options):
-    date_order: Literal["dmy", "mdy"] | None = Field(None, description="For dates such as 01/02/2024.")
+    date_order: Literal["dmy", "mdy", "ymd"] | None = Field(None, description="For dates such as 01/02/2024.")
 
 
 class PanelOptions(DatedOptions):
@@ -112,7 +114,7 @@ async def nodules(request: Request, site: ThisSite, options: Annotated[NoduleOpt
             columns=options.mapping(),
             **options.model_dump(include={"prevalence", "threshold", "date_order", "sheet"}),
         )
-        return _records(run, options.format, highlight=("advice", "biopsy"))
+        return _records(run, run.batches(options.format), options.format, highlight=("advice", "biopsy"))
 
     return await answer(request, job, limits.BODY)
 
@@ -136,15 +138,20 @@ async def predict(
             columns=options.mapping(),
             **options.model_dump(include={"explain", "allow_missing", "sheet"}),
         )
-        return _records(run, options.format)
+        return _records(run, run, options.format)
 
     return await answer(request, job, limits.BODY)
 
 
-def _records(run: Any, format: str, highlight: tuple[str, str] | None = None) -> Response:
+def _records(
+    run: Assessment | Predictions,
+    found: Iterable[pl.DataFrame],
+    format: str,
+    highlight: tuple[str, str] | None = None,
+) -> Response:
     limits.check_rows([run.table], format)
     batches: list[pl.DataFrame] = []
-    for batch in run:  # a row of report text may give many records
+    for batch in found:  # a row of report text may give many records
         batches.append(batch)
         limits.check_count(sum(map(len, batches)), format)
     response = written(lambda stream: write_records(batches, stream, format, highlight=highlight), format)

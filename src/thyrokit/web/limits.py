@@ -42,17 +42,23 @@ def check_unpacked(documents: Iterable[Document]) -> None:
                 zipfile.ZipFile(document.open()) as book,
             ):
                 size += sum(member.file_size for member in book.infolist())
-    if size > UNPACKED:
+    _check_size(size)
+
+
+def _check_size(unpacked: float) -> None:
+    if unpacked > UNPACKED:
         raise too_large(f"This unpacks to more than {UNPACKED // MIB} MiB.")
 
 
 def check_rows(tables: Iterable[Table], format: str | None = None) -> None:
     """Counts the rows, since a table's own figure may be an estimate."""
-    rows = 0
+    rows, size = 0, 0.0
     for table in tables:
         for batch in table.batches():
             rows += batch.height
+            size += batch.estimated_size()
             check_count(rows, format)
+            _check_size(size)
 
 
 def check_count(rows: int, format: str | None = None) -> None:

@@ -34,10 +34,10 @@ def serve(site: Site, host: str, port: int, announce: Callable[[str], None]) -> 
         ws="none",
         timeout_graceful_shutdown=5,
     )
+    # Load the rules and models now, so that the first patient does not wait for them.
+    interpret(examples.PANEL, lab=site.lab_for(), explain=True)
+    assess_nodules({"report": examples.REPORT}, site.guideline, model=site.risk)
     with _listen(host, port) as listener:
-        # Load the rules and models now, so that the first patient does not wait for them.
-        interpret(examples.PANEL, lab=site.lab_for(), explain=True)
-        assess_nodules({"report": examples.REPORT}, site.guideline, model=site.risk)
         # A short request gives up the interpreter at each call into Polars, and must soon get it back.
         sys.setswitchinterval(0.0002)
         announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")

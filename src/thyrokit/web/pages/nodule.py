@@ -92,7 +92,7 @@ def _share(percentage: str | None) -> float | None:
 def _highlighted(text: str, records: list[dict[str, Any]]) -> list[tuple[str, str, str]]:
     """The report in pieces: the words, what was read from them, and the nodules that it was read for."""
     spans = [
-        (span, record["id"])
+        (span, record)
         for record in records
         for span in record["evidence"]
         if text[span["start"] : span["end"]] == span["text"]
@@ -100,8 +100,8 @@ def _highlighted(text: str, records: list[dict[str, Any]]) -> list[tuple[str, st
     cuts = sorted({0, len(text), *(span[end] for span, _ in spans for end in ("start", "end"))})
     read: dict[int, tuple[dict[str, None], dict[str, None]]] = {cut: ({}, {}) for cut in cuts}
     places = {cut: at for at, cut in enumerate(cuts)}
-    for span, nodule in spans:
+    for span, record in spans:
         for cut in cuts[places[span["start"]] : places[span["end"]]]:
-            read[cut][0][wording.evidence_name(span["finding"])] = None
-            read[cut][1][nodule] = None
+            read[cut][0][wording.evidence_name(span["finding"], record["findings"])] = None
+            read[cut][1][record["id"]] = None
     return [(text[start:end], *(", ".join(said) for said in read[start])) for start, end in pairwise(cuts)]  # type: ignore[misc]

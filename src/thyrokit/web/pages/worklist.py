@@ -45,7 +45,7 @@ class Upload(BaseModel):
     ]
     lab: str = ""
     units: str = ""
-    date_order: Literal["", "dmy", "mdy"] = ""
+    date_order: Literal["", "dmy", "mdy", "ymd"] = ""
     sheet: str = ""
     columns: dict[str, str] = {}
 
@@ -89,7 +89,7 @@ async def upload(request: Request, site: ThisSite) -> Response:
             patterns=sorted(
                 index["pattern"].value_counts().iter_rows(), key=lambda pair: (-pair[1], pair[0])
             ),
-            messages=[line for line in worklist.run.messages if "Columns " not in line],
+            messages=[line for line in worklist.run.messages if not line.startswith("Columns ")],
             is_hl7=worklist_columns.all_hl7(documents),
             **worklist_columns.values(worklist_columns.understood(worklist.run, sent.columns), sent.columns),
         )
@@ -221,14 +221,15 @@ async def report(request: Request) -> Response:
 
 
 def _course(records: pl.DataFrame, patient: str | None) -> dict[str, Any] | None:
-    if patient is None:
+    if patient is None or not isinstance(records.schema.get("history"), pl.Struct):
         return None
     own = records.filter(pl.col("collected").is_not_null(), patient=patient).sort("collected")
-    if not 1 < own.height <= _LONGEST_COURSE:
+    linked = own["history"].struct.unnest().select("earlier_collected", "earlier_ft4").count()
+    if own.height > _LONGEST_COURSE or not any(linked.row(0)):
         return None
     try:
         plot = course(own, patient)
-    except InputError:  # none of the panels has a result to plot
+    except InputError:  # nothing to plot, or not one person
         return None
     with _DRAWING:
         picture = plot.png(dpi=170)

@@ -40,6 +40,7 @@ add.addEventListener("click", () => addNodule().querySelector("input").focus());
 list.addEventListener("click", (event) => {
   if (!event.target.matches("[data-remove]")) return;
   event.target.closest(".nodule").remove();
+  if (list.children.length === 1) list.firstElementChild.open = true;
   add.disabled = false;
   add.focus();
   refresh();

@@ -1,0 +1,199 @@
+"""Every page in Chromium. Each test also fails on a console error, or a request that leaves the server."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from thyrokit.web import limits
+
+WIDTHS = pytest.mark.parametrize("page", [1280, 360], indirect=True)
+expect.set_options(timeout=15_000)
+
+
+@pytest.fixture
+def page(browser, server, request):
+    context = browser.new_context(
+        base_url=server.address,
+        viewport={"width": getattr(request, "param", 1280), "height": 800},
+        permissions=["clipboard-read", "clipboard-write"],
+    )
+    page, addresses = context.new_page(), []
+    page.errors = []
+    page.on("console", lambda message: message.type == "error" and page.errors.append(message.text))
+    page.on("pageerror", lambda error: page.errors.append(error))
+    page.on("request", lambda request: addresses.append(request.url))
+    yield page
+    stored = context.storage_state()
+    context.close()
+    assert page.errors == []
+    assert [url for url in addresses if "?" in url or not url.startswith(server.address)] == []
+    assert stored == {"cookies": [], "origins": []}
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).first.click()
+
+
+def shows(page, text, where="#result"):
+    expect(page.locator(where)).to_contain_text(text)
+    expect(page.locator("[aria-busy]")).to_have_count(0)
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def copied(page, name="Copy"):
+    press(page, name)
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    return page.evaluate("navigator.clipboard.readText()")
+
+
+@WIDTHS
+def test_blood_panel(page):
+    page.goto("/")
+    page.locator("#tsh").focus()
+    for key in ("3", "0", "Tab", "Tab", "0", ".", "5"):
+        page.keyboard.press(key)
+    expect(page.locator("#ft4")).to_have_accessible_description(re.compile("has no unit"))
+    expect(page.locator("#ft4")).to_have_value("0.5")
+    page.keyboard.press("Tab")
+    page.keyboard.type("ng")
+    shows(page, "Overt hypothyroid pattern")
+    expect(page.locator(".problem")).to_have_count(0)
+
+    press(page, "Example")
+    shows(page, "Subclinical hypothyroid pattern; under-treated")
+    expect(page.get_by_role("img", name="TSH is high and FT4 is normal")).to_be_visible()
+    assert "TSH 7.9 mIU/L (high; 0.4-4)\nFT4 13.6 pmol/L (normal; 12-22)\n" in copied(page)
+    page.emulate_media(media="print")
+    expect(page.locator("#form")).to_be_hidden()
+    expect(page.get_by_text("has not been clinically validated")).to_be_visible()
+    page.emulate_media(media="screen")
+    press(page, "Clear")
+    shows(page, "Type a result")
+    expect(page.get_by_label("FT4 unit", exact=True)).to_have_value("")
+
+
+def test_an_answer_to_older_input_is_never_shown(page):
+    page.goto("/")
+    page.fill("#tsh", "2")
+    shows(page, "Normal TSH")
+    waiting = []
+    page.route("**/panel", lambda route: waiting.append(route))
+
+    def next_request():
+        while not waiting:
+            page.wait_for_timeout(20)
+        return waiting.pop()
+
+    page.fill("#tsh", "0.01")
+    slow = next_request()
+    expect(page.locator("#result article")).to_have_css("opacity", "0")
+    page.fill("#tsh", "70")
+    slow.continue_()
+    newest = next_request()
+    assert "Low TSH" not in page.locator("main").text_content()
+    expect(page.locator("#result article")).to_have_css("opacity", "0")
+    newest.continue_()
+    shows(page, "Raised TSH")
+
+    page.fill("#tsh", "2")
+    next_request().abort()
+    shows(page, "The server did not answer")
+    assert "Raised TSH" not in page.locator("main").text_content()
+    assert page.errors.pop().startswith("Failed to load resource")
+    press(page, "Try again")
+    next_request().continue_()
+    shows(page, "Normal TSH")
+
+
+@WIDTHS
+def test_worklist(page):
+    page.goto("/worklist")
+    press(page, "Example")
+    first = "#rows tbody tr:first-child"
+    shows(page, "S5004", first)
+    press(page, "Sample")
+    shows(page, "S4102", first)
+    expect(page.locator("#sort-id")).to_be_focused()
+    page.get_by_label("Find").fill("p205")
+    shows(page, "4 panels")
+    page.get_by_role("button", name="S5005").press("Enter")
+    shows(page, "The patient's course", "dialog")
+    assert page.locator("dialog img").evaluate("image => image.decode().then(() => image.naturalWidth)")
+    page.keyboard.press("Escape")
+    page.get_by_label("All records as").select_option("csv")
+    with page.expect_download() as download:
+        press(page, "Download")
+    assert download.value.path().read_text().count("\n") == 15
+
+
+def test_a_dropped_file_is_corrected_sent_again_when_it_expires_and_forgotten_on_leaving(page, server):
+    held = server.state.held._worklists
+    page.goto("/worklist")
+    before = set(held)
+    page.evaluate("""() => {
+        const dataTransfer = new DataTransfer();
+        dataTransfer.items.add(new File(["id,Result 1\\n<b>A</b>,75\\n"], "export.csv"));
+        document.dispatchEvent(new DragEvent("drop", {dataTransfer}));
+    }""")
+    shows(page, "no column of thyroid results")
+    page.get_by_label("Result 1").select_option("tsh")
+    shows(page, "<b>A</b>", "#rows")
+    page.locator("#files").set_input_files(
+        {"name": "b.csv", "mimeType": "text/csv", "buffer": b"id,tsh\nB7,2\n"}
+    )
+    shows(page, "B7", "#rows")
+    (key,) = set(held) - before
+
+    held[key].used -= limits.WORKLIST_SECONDS + 1
+    with page.expect_response("**/worklist"):
+        press(page, "Sample")
+    shows(page, "B7", "#rows")
+    assert "410" in page.errors.pop()
+    page.goto("/")
+    for _ in range(200):
+        if set(held) - before:
+            page.wait_for_timeout(50)
+    assert set(held) <= before
+
+
+@WIDTHS
+def test_nodule(page):
+    page.goto("/nodule")
+    press(page, "Example")
+    shows(page, "ACR TI-RADS TR4, moderately suspicious (5 points)")
+    expect(page.locator(".network")).to_be_hidden()
+    page.get_by_text("The network of Liu").click()
+    page.get_by_label("Punctate echogenic foci").check()
+    shows(page, "TR5, highly suspicious (8 points)")
+    expect(page.locator(".network")).to_be_visible()
+    page.get_by_label("No echogenic foci").check()
+    shows(page, "(4 points)")
+
+    press(page, "Add another nodule")
+    page.keyboard.type("2.5")
+    expect(page.locator("[data-number='2'] .problem")).to_contain_text("centimetres")
+    page.keyboard.type(" cm")
+    shows(page, "2. Thyroid nodule, 25 mm")
+    assert copied(page, "Copy all").count("Recommendation:") == 2
+    page.locator("[data-number='2'] [data-remove]").click()
+    expect(page.locator("#result article")).to_have_count(1)
+    expect(page.get_by_label("Side", exact=False).first).to_be_visible()
+
+    page.get_by_label("Paste a report").check()
+    shows(page, "Describe a nodule")
+    press(page, "Example")
+    shows(page, "The report states TR4")
+    expect(page.locator("mark", has_text="lobulated")).to_have_attribute("title", "Margin")
+
+
+@WIDTHS
+def test_models(page):
+    page.goto("/models")
+    expect(page.get_by_text("tested on 3,428")).to_have_count(2)
+    press(page, "Example")
+    shows(page, "Rules that fired")
+    expect(page.locator("#result h2")).to_have_text(["Subclinical hypothyroid"] * 2)
+    expect(page.get_by_role("img", name="How far each value of TSH")).to_be_visible()
+    page.get_by_label("TSH").first.fill("1")
+    expect(page.locator("#result h2")).to_have_text(["Not hypothyroid"] * 2)

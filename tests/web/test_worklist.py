@@ -1,0 +1,128 @@
+import re
+
+import pytest
+
+from thyrokit.web import limits
+
+EXPORT = b"id,patient,collected,TSH\nA,P1,2026-01-05,2\nB,P2,2026-01-05,abc\nC,P1,2026-03-05,70\nD,P3,2026-01-05,12\n"
+
+
+def listed(client, key, **view):
+    html = client.post("/worklist/rows", data={"key": key, **view}).json()["html"]
+    return re.findall(r'class="link">(.*?)</button>', html)
+
+
+def test_urgent_comes_first_and_the_list_sorts_and_filters(client, upload):
+    key = upload(client, {"export.csv": EXPORT}).json()["key"]
+    assert listed(client, key) == list("CBDA")
+    assert listed(client, key, sort="tsh") == list("ADCB")
+    assert listed(client, key, sort="-tsh") == list("CDAB")
+    assert listed(client, key, level=0) == ["C"]
+    assert listed(client, key, find="p1") == list("CA")
+    assert listed(client, key, pattern="Raised TSH, no T4") == list("CD")
+
+
+def test_pages_hold_every_record_once_and_numbers_sort_as_numbers(client, upload):
+    key = upload(client, {"export.csv": b"tsh\n" + b"2\n" * 120}).json()["key"]
+    found = [id for page in (1, 2, 3) for id in listed(client, key, sort="id", page=page)]
+    assert found == [str(number) for number in range(1, 121)]
+
+
+def test_a_report_has_the_course_from_every_file(client, upload, words):
+    files = {"today.csv": EXPORT, "earlier.csv": b"id;patient;collected;TSH\nE;P3;2025-06-01;7,5\n"}
+    key = upload(client, files).json()["key"]
+    response = client.post("/worklist/report", data={"key": key, "row": 3})
+    assert "Sample D, patient P3" in words(response)
+    assert "2025-06-01 7.5 high" in words(response)
+    assert "data:image/png" in response.json()["html"]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ["unknown,1970-01-01,2026-01-05,2\nunknown,1970-01-01", "P1,1970-01-01,2026-01-05,2\nP1,1985-05-05"],
+)
+def test_panels_that_may_be_different_peoples_make_no_course(client, upload, words, rows):
+    key = upload(client, {"export.csv": f"patient,dob,collected,tsh\n{rows},2026-03-05,9\n".encode()}).json()[
+        "key"
+    ]
+    assert "course" not in words(client.post("/worklist/report", data={"key": key, "row": 1}))
+
+
+@pytest.mark.parametrize("name", ["panels.csv", "results-long.csv", "results.hl7", "results.fhir.json"])
+def test_a_download_is_what_the_command_line_writes(client, upload, cli, examples, name):
+    key = upload(client, {name: (examples / name).read_bytes()}, lab="roche").json()["key"]
+    assert listed(client, key)
+    for format in ("csv", "jsonl"):
+        expected = cli("interpret", examples / name, "--lab", "roche", "--format", format).stdout_bytes
+        assert client.post("/worklist/download", data={"key": key, "format": format}).content == expected
+
+
+def test_columns_that_were_not_understood_can_be_named(client, upload, words):
+    files = {"export.csv": b"Result 1,Result 2\n9,0.5\n"}
+    refused = upload(client, files)
+    assert "key" not in refused.json()
+    assert "--map" not in words(refused)
+    assert re.findall(r'data-header="(.*?)"', refused.json()["html"]) == ["Result 1", "Result 2"]
+    key = upload(client, files, columns={"Result 1": "tsh", "Result 2": "ft4 (ng/dL)"}).json()["key"]
+    assert "Overt hypothyroid" in words(client.post("/worklist/rows", data={"key": key}))
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (b"", "is empty"),
+        (b"%PDF-1.4", "is a PDF"),
+        (b"PK\x03\x04", "damaged"),
+        (b"tsh,collected\n2,01/02/2024\n", "Choose the date order"),
+        (b"tsh,TSH result\n2,3\n", "under Columns"),
+        (b"tsh,FT4_line2\n2,3\n", "under Columns"),
+        (b"tsh,ft4 (pmol/L)\n2,11\n", "Choose your assay"),
+        (b"tsh\n", "0 All"),
+    ],
+)
+def test_a_message_names_the_cause_and_the_pages_own_control(client, upload, words, content, said):
+    text = words(upload(client, {"export.csv": content}))
+    assert said in text
+    assert "--" not in text
+
+
+def test_uploaded_text_stays_text(client, upload):
+    markup = "<img src=x onerror=alert(1)>"
+    content = f"id,patient,collected,tsh,ft4 {markup}\n{markup},{markup},2026-01-05,{markup},{markup}\n"
+    overview = upload(client, {markup: content.encode()})
+    form = {"key": overview.json()["key"], "row": 0}
+    for response in (
+        overview,
+        client.post("/worklist/rows", data=form),
+        client.post("/worklist/report", data=form),
+    ):
+        assert "&lt;img" in response.json()["html"]
+        assert "<img" not in response.json()["html"]
+
+
+def test_a_worklist_is_reached_only_by_its_key_until_it_is_forgotten_or_expires(client, upload, monkeypatch):
+    def statuses(key):
+        form = {"key": key, "row": 1, "format": "csv"}
+        return {
+            client.post(f"/worklist/{what}", data=form).status_code for what in ("rows", "report", "download")
+        }
+
+    first, second = (upload(client, {"export.csv": EXPORT}).json()["key"] for _ in range(2))
+    assert statuses("") == statuses(first[:-1]) == {410}
+    client.post("/worklist/forget", data={"key": first})
+    assert (statuses(first), statuses(second)) == ({410}, {200})
+    monkeypatch.setattr(limits, "WORKLIST_SECONDS", 0)
+    assert statuses(second) == {410}
+
+
+def test_the_server_holds_only_so_many(client, upload, monkeypatch):
+    monkeypatch.setattr(limits, "WORKLISTS", 1)
+    key = upload(client, {"export.csv": EXPORT}).json()["key"]
+    assert upload(client, {"export.csv": EXPORT}).status_code == 429
+    client.post("/worklist/forget", data={"key": key})
+    monkeypatch.setattr(limits, "WORKLIST_BYTES", 500)
+    assert upload(client, {"export.csv": EXPORT}).status_code == 413
+
+
+def test_an_upload_that_was_cut_short_is_refused(client):
+    assert client.post("/worklist", content=b'{"files": [["export.csv", 9]]}\ntsh\n1').status_code == 422
