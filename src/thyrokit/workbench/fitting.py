@@ -20,7 +20,7 @@ from thyrokit.workbench.splits import clusters_of
 Progress = Callable[[int, int, str], None]  # fits done, fits in all, and the last one's model
 
 _WORTH_PROCESSES = 100_000  # rows to fit, below which starting processes takes longer than the work
-_AUTO_ROWS = 25  # a row fitted by `auto` takes as long as this many fitted by another model
+_AUTO_ROWS = 40_000  # the least that a fit of `auto` costs, in rows fitted by another model
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def fit_all(
     data: Labelled, tasks: Sequence[tuple[Recipe, Split]], jobs: int | None, progress: Progress | None
 ) -> list[Fit]:
     """A fit for each task. With `jobs` None, joblib's active backend takes them, or every core if that pays."""
-    work = sum(len(split.train) * (_AUTO_ROWS if "auto" in recipe.model else 1) for recipe, split in tasks)
+    work = sum(len(split.train) + _AUTO_ROWS * ("auto" in recipe.model) for recipe, split in tasks)
     if jobs is None and effective_n_jobs(None) == 1 and work > _WORTH_PROCESSES and len(tasks) > 1:
         jobs = min(effective_n_jobs(-1), len(tasks))
     if jobs == 0:
