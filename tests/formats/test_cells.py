@@ -56,6 +56,26 @@ def test_the_dash_of_an_interval_is_no_minus_sign(cell):
     assert one(parse_intervals, cell) == (0.4, 4, None, None)
 
 
+def test_a_label_before_an_interval_is_passed_over_unless_it_picks_a_group():
+    for cell in ("Adult: 0.4-4.0", "Ref. range: (0.4 - 4)", "Normal 0,4-4,0"):
+        assert one(parse_intervals, cell) == (0.4, 4, None, None)
+    for cell in ("Child: 0.7-6", "Adult: 0.4-4.0; child: 0.7-6", "Adults 0.4-4.0\nPregnancy 0.1-2.5"):
+        low, high, _, problem = one(parse_intervals, cell)
+        assert (low, high, bool(problem)) == (None, None, True)
+
+
+def test_a_short_year_may_come_first():
+    def first(*cells, order=None):
+        return parse_dates(pl.Series(cells), order)["value"][0]
+
+    assert first("24-03-15", order="ymd") == first("24-03-15", "68-04-12") == datetime(2024, 3, 15)
+    assert first("15-03-24", "12-04-68") == first("03-15-24") == datetime(2024, 3, 15)
+    assert first("15/03/24", "28/03/24") == first("15-03-24", order="dmy") == datetime(2024, 3, 15)
+    for cells in (["24-03-15"], ["24/03/15", "24/03/28"]):
+        with pytest.raises(InputError, match="year first or last"):
+            first(*cells)
+
+
 def test_a_lone_limit_stands_on_the_side_of_its_sign():
     parsed = parse_intervals(pl.Series(["<35", "<= 35 IU/mL", "> 5.5"]))
     assert parsed.rows() == [(None, 35, None, None), (None, 35, "IU/mL", None), (5.5, None, None, None)]
@@ -102,7 +122,7 @@ def test_an_impossible_or_partial_date_is_a_problem(cell):
 
 
 @given(
-    st.lists(st.none() | st.text("0123456789.,-<e +u", max_size=7), min_size=1, max_size=30),
+    st.lists(st.none() | st.text("0123456789.,-<e +u_infa", max_size=7), min_size=1, max_size=30),
     st.sampled_from([None, ".", ",", "both", "neither"]),
 )
 def test_long_and_short_columns_of_numbers_are_read_alike(cells, decimal):

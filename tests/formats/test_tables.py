@@ -1,17 +1,22 @@
 import csv
 import io
+import json
+import struct
+import zipfile
 from contextlib import suppress
 from datetime import date
+from unittest import mock
 
 import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
+import xlwt
 from hypothesis import given
 from hypothesis import strategies as st
 
 from thyrokit import InputError
-from thyrokit.formats import delimited, limits
+from thyrokit.formats import delimited, json_tables, limits
 from thyrokit.formats.tables import FAULT, ROW, read_table
 
 
@@ -57,6 +62,10 @@ SPELLINGS = {
     "padding": ' id , tsh ,\n ="00123" , "2.5" ,\n7,"",\n',
     "trailing separator": "id,tsh\n00123,2.5,\n7,,\n",
     "repeated header": "id,tsh\n00123,2.5\n\ufeffid,tsh\n7,\n",
+    "Markdown": "| id | tsh |\n|---|:-:|\n| 00123 | 2.5 |\n| 7 | |\n",
+    "Markdown fence": "```csv\nid,tsh\n00123,2.5\n7,\n```\n",
+    "database client": "id,tsh\n--,---\n00123,2.5\n7,\n\n(2 rows affected)\n",
+    "no units": "id,tsh\n,-\n00123,2.5\n7,\n",
     "JSON": '{"panels": [{"id": "00123", "tsh": 2.5}, {"id": 7}]}',
     "JSON Lines": '{"id": "00123", "tsh": 2.5}\n\n{"tsh": null, "id": 7}\n',
     "ARFF": "% c\n@relation r\n@attribute id string\n@attribute tsh real\n@data\n'00123',2.5\n7,?\n",
@@ -172,6 +181,130 @@ def test_a_row_of_units_joins_the_header_and_a_total_is_no_record():
         assert "totals" in frame[FAULT][1]
 
 
+def test_text_is_in_doubt_beside_stored_numbers_and_they_are_not():
+    column = ["3.400", "1.125", 1.954, "2,5", 0.5]
+    records = [{"tsh": cell} for cell in column]
+    for source in (workbook({"a": [["tsh"], *([cell] for cell in column)]}), {"tsh": column}, records,
+                   json.dumps(records), "\n".join(map(json.dumps, [{"tsh": 1}] * 9000 + records))):  # fmt: skip
+        assert values(source)[-5:] == [None, None, 1.954, 2.5, 0.5]
+    assert values([{"tsh": "3.400", "ft4": "12,5"}, {"tsh": 1.954}]) == [None, 1.954]
+    assert values([{"tsh": "3.400", "ft4": "12.5"}, {"tsh": 1.954}]) == [3.4, 1.954]
+
+
+@pytest.mark.parametrize("quote", ["", '"', '5" '])
+@pytest.mark.parametrize(
+    ("others", "row", "slid"),
+    [
+        ("2.5,14,,", "14,,", True),  # blanks are written here, and one cell is missing all the same
+        ("2.5,14,4,\n8,2.5,14,4,tired", "14,4,cold", True),  # the last column's text came early
+        ("2.5,14,4,tired", "14,4,cold", True),
+        ("2.5,14,4,\n8,2.5,14,4,tired", "2.5,14", False),  # a number is not from the last column
+        ("2.5,14,4,tired", "2.5,14,4", False),  # an export that leaves out the last blanks
+        ("2.5,14\n8,2.5,14,4,tired\n9,3", "2.5,14,4", False),
+        ("2.5,,\n8,2.5,,\n9,2.5,14,4,tired", "2.5,,", False),  # as Excel cuts whole runs of rows
+    ],
+)
+def test_a_short_row_is_a_fault_only_where_a_cell_may_have_slid(others, row, slid, quote):
+    first = '"1,a"' if quote == '"' else quote + "1"
+    frame = table(f"id,tsh,ft4,ft3,notes\n{first},{others}\n,,\n7,{row}\n").collect()
+    assert frame[FAULT].is_not_null().to_list() == [False] * (frame.height - 1) + [slid]
+
+
+def test_a_short_row_of_numbers_is_a_fault_where_blanks_are_written():
+    assert table("id,tsh,ft4\n1,2.5,14\n2,2.5,\n3,14\n").collect()[FAULT].count() == 1
+    assert table("id,tsh,ft4\n1,2.5,14\n2,2.5\n3,14\n").collect()[FAULT].count() == 0
+    for header in ("id,tsh,ft4\n", "id,tsh,ft4,\n"):
+        faults = table(header + "1,2.5,14,\n" * 5 + "3,14,\n").collect()[FAULT]
+        assert faults.is_not_null().to_list() == [False] * 5 + [True]
+
+
+@pytest.mark.parametrize("writer", ["openpyxl", "xlsxwriter"])
+def test_a_formula_that_was_never_calculated_is_neither_blank_nor_zero(writer):
+    stream = io.BytesIO()
+    pd.DataFrame({"id": [1, 2], "tsh": ["=1+1", 0]}).to_excel(stream, engine=writer, index=False)
+    assert [row["tsh"] for row in cells(stream.getvalue())] == ["#UNCALCULATED", "0"]
+    assert "save it again" in table(stream.getvalue()).messages[0]
+
+
+def old_workbook(row, column):
+    book, stream = xlwt.Workbook(), io.BytesIO()
+    for title in "abc":
+        sheet = book.add_sheet(title)
+        sheet.write(0, 0, "tsh")
+        sheet.write(row, column, 2.5)
+    book.save(stream)
+    return stream.getvalue()
+
+
+def zipped(parts):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+    return stream.getvalue()
+
+
+def open_document(rows, columns):
+    blanks = f'<table:table-cell table:number-columns-repeated="{columns}"/>' if columns else ""
+    content = (
+        '<office:document-content><table:table table:name="a"><table:table-row>'
+        '<table:table-cell office:value-type="string"><text:p>tsh</text:p></table:table-cell></table:table-row>'
+        f'<table:table-row table:number-rows-repeated="{rows}"><table:table-cell/></table:table-row>'
+        f'<table:table-row>{blanks}<table:table-cell office:value-type="float" office:value="2.5"/>'
+        '</table:table-row><table:table-row table:number-rows-repeated="1000000">'
+        '<table:table-cell table:number-columns-repeated="16384"/></table:table-row>'
+        "</table:table></office:document-content>"
+    )
+    kind = "application/vnd.oasis.opendocument.spreadsheet"
+    return zipped({"mimetype": kind, "META-INF/manifest.xml": "<manifest/>", "content.xml": content})
+
+
+def test_other_workbooks_are_read_unless_a_value_stands_far_off():
+    assert cells(old_workbook(1, 0), sheet="a") == cells(open_document(1, 0)) == [{"tsh": "2.5"}]
+    records = struct.pack("<BBI BBIId", 0, 4, 1_000_000, 5, 16, 16_000, 0, 2.5)  # a row, and a number in it
+    binary = zipped({"xl/workbook.bin": "", "xl/worksheets/sheet1.bin": records})
+    for content in (old_workbook(65_535, 255), open_document(1_000_000, 16_000), binary):
+        with pytest.raises(InputError, match="stray cells"):
+            table(content)
+
+
+_JSON_VALUES = st.sampled_from(
+    ["2.50", "-0", "1e3", "true", "null", '"null"', '""', '" a "', '"a,"', '"}"', '"3.400"', '"é"', "[1, 2]", "01",
+     '{"id": 1}', r'"a\"b\\"', r'",\"id\":1"', r'"\u00e9\n"', r'"\ud800"', r'"\u001f"', '"a\tb"', '"open', '"\ufeffa"']
+)  # fmt: skip
+
+
+@given(
+    st.lists(
+        st.lists(st.tuples(st.sampled_from(["id", "tsh", " id", "é", "new"]), _JSON_VALUES), max_size=3)
+    ),
+    st.sampled_from(["", " "]),
+)
+def test_json_lines_read_alike_through_polars_and_through_python(records, gap):
+    lines = [f",{gap}".join(f'"{key}":{gap}{value}' for key, value in pairs) for pairs in records]
+    text = "".join(f"{{{line}}}\n" for line in ['"id":1,"tsh":2,"é":3', f'"id":{gap}2', *lines])
+    slow = table(text)
+    with mock.patch.object(json_tables, "_FIRST_BLOCK", 5):
+        quick = table(text)
+    assert quick.collect().to_dicts() == slow.collect().to_dicts()
+    assert (quick.typed, quick.as_text) == (slow.typed, slow.as_text)
+
+
+def test_json_lines_too_large_to_keep_are_read_again(monkeypatch):
+    monkeypatch.setattr(json_tables, "_KEPT", 200_000)
+    read = table('{"id": 1}\n' * 30_000 + '{"tsh": 2.50}\n')
+    assert read.collect().row(-1) == (None, "2.50", 30_001, None)
+
+
+def test_json_lines_keep_their_numbers_past_empty_lines_and_across_blocks(monkeypatch):
+    monkeypatch.setattr(json_tables, "_FIRST_BLOCK", 2)
+    monkeypatch.setattr(json_tables, "_BLOCK", 30)
+    frame = table(
+        "".join(f'{{"id": {n}}}\r\n' if n % 7 in (1, 2, 6) else "\n" for n in range(1, 200))
+    ).collect()
+    assert frame.height == 86
+    assert frame[ROW].to_list() == frame["id"].cast(int).to_list()
+
+
 REFUSED = {
     "is empty": b"",
     "not a text file": bytes(range(256)) * 9,
@@ -197,6 +330,14 @@ def test_a_refusal_names_its_cause(cause):
 def test_files_that_unpack_past_the_limit_are_refused_unread(monkeypatch):
     monkeypatch.setattr(limits, "UNPACKED", 10_000)
     for content in (workbook({"a": [["x" * 20_000]]}), parquet(pl.DataFrame({"a": ["x" * 20_000]}))):
+        with pytest.raises(InputError, match="unpack"):
+            table(content)
+
+
+def test_repeats_count_towards_the_unpacked_size(monkeypatch):
+    monkeypatch.setattr(limits, "UNPACKED", 100_000)
+    pd.DataFrame({"notes": ["x" * 2000] * 100}).to_excel(shared := io.BytesIO(), engine="xlsxwriter")
+    for content in (shared.getvalue(), parquet(pl.DataFrame({"foci": [[True] * 100_000]}))):
         with pytest.raises(InputError, match="unpack"):
             table(content)
 

@@ -1,7 +1,9 @@
 """The `thyrokit` command. A subcommand's module is imported only when that subcommand is asked for."""
 
 import os
+import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -9,6 +11,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from thyrokit import InputError, __version__
+from thyrokit.cli.common import tell
 
 # Each is a module of this package with a function `command`; a dash in the name is an underscore there.
 COMMANDS = (
@@ -54,12 +57,24 @@ class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:  # the reader has all it wants; keep the final flush quiet too
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except BrokenPipeError:  # the reader has all it wants
+            _drop_output()
             raise typer.Exit(141) from None
-        except (InputError, OSError) as error:
-            typer.echo(f"Error: {error}", err=True)
-            raise typer.Exit(2) from None
+        except InputError as error:
+            tell(f"Error: {error}")
+        except OSError as error:
+            place = error.filename or "the output"
+            tell(f"Error: Cannot read or write {place}: {error.strerror or error}.")
+            _drop_output()
+        except MemoryError:
+            tell("Error: There is not enough memory for this input. Split it.")
+        raise typer.Exit(2)
+
+
+def _drop_output() -> None:
+    """Keep the final flush of standard output from failing again."""
+    with suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 app = typer.Typer(cls=_Commands, no_args_is_help=True, **_PLAIN)
@@ -79,4 +94,14 @@ def _root(
 
 
 def main() -> None:
-    app(prog_name="thyrokit")
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that drafts are removed
+    try:
+        app(prog_name="thyrokit")
+    except Exception as error:  # Python's own status, 1, would say that every record was written
+        if sys.flags.dev_mode:
+            raise
+        tell(
+            f"Error: thyrokit failed with {type(error).__name__}, which is a fault of its own. "
+            "To see where, run it again with PYTHONDEVMODE=1."
+        )
+        sys.exit(2)

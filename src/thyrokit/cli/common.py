@@ -23,8 +23,8 @@ _CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\
 
 
 def _date_order(value: str | None) -> str | None:
-    if value is not None and value.lower() not in ("dmy", "mdy"):
-        raise typer.BadParameter("give dmy (day first) or mdy (month first).")
+    if value is not None and value.lower() not in ("dmy", "mdy", "ymd"):
+        raise typer.BadParameter("give dmy (day first), mdy (month first) or ymd (year first).")
     return value and value.lower()
 
 
@@ -48,12 +48,12 @@ MapOption = Annotated[
 ]
 DateOrderOption = Annotated[
     str | None,
-    typer.Option("--date-order", metavar="dmy|mdy", callback=_date_order, help="How to read 01/02/2024."),
+    typer.Option("--date-order", metavar="dmy|mdy|ymd", callback=_date_order, help="How to read 01/02/24."),
 ]
 SheetOption = Annotated[
     str | None, typer.Option("--sheet", metavar="NAME", help="The workbook's sheet, by name or number.")
 ]
-DateOrder = Literal["dmy", "mdy"] | None
+DateOrder = Literal["dmy", "mdy", "ymd"] | None
 
 
 def choose_format(

@@ -12,7 +12,7 @@ import polars as pl
 from thyrokit.errors import InputError
 from thyrokit.formats.cells import FEW, as_text, by_distinct, is_blank
 
-Order = Literal["dmy", "mdy"] | None
+Order = Literal["dmy", "mdy", "ymd"] | None
 
 DATES = {"value": pl.Datetime("us"), "problem": pl.String}
 
@@ -56,6 +56,7 @@ _FORMS = [
 ]
 _SERIAL = r"[1-7]\d{4}(?:[.,]\d+)?"  # Excel's day numbers, from 1927 on; a shorter number may be a year
 _DAY_AND_MONTH = r"^\s*([0-9]{1,2})[-/. ]\s*([0-9]{1,2})[-/. ]\s*[0-9]{2}"
+_THREE_PAIRS = re.compile(r"\s*([0-9]{2})([-/.])([0-9]{1,2})\2([0-9]{1,2})(?![0-9])")
 _NOT_A_DATE = "cannot be read as a date such as 2024-03-15"
 
 
@@ -66,11 +67,14 @@ def _read(cell: str, order: Order) -> tuple[Any, ...]:
     if re.fullmatch(_SERIAL, text):
         seconds = round(float(text.replace(",", ".")) * 86400)
         return datetime(1899, 12, 30) + timedelta(seconds=seconds), None
-    match = next(filter(None, (re.fullmatch(form, text) for form in _FORMS)), None)
+    forms = [_FORMS[0].replace("{4}", "{2}"), *_FORMS] if order == "ymd" else _FORMS
+    match = next(filter(None, (re.fullmatch(form, text) for form in forms)), None)
     if match is None:
         return None, _NOT_A_DATE
     parts = match.groupdict()
     if "a" in parts:
+        if order == "ymd":
+            return None, "is not a date with the year first"
         parts["d"], parts["m"] = (parts["b"], parts["a"]) if order == "mdy" else (parts["a"], parts["b"])
         if int(parts["m"]) > 12 >= int(parts["d"]):
             return None, f"is not a date with the {'month' if order == 'mdy' else 'day'} first"
@@ -95,13 +99,20 @@ def _moment(parts: dict[str, Any]) -> datetime:
 
 def settle_order(name: str, batches: Iterable[pl.Series]) -> Order:
     """The order of day and month that a column proves; None if it makes no difference."""
+    where = f"Column {name!r}" if name else "Dates"
     votes: Counter[str] = Counter()
-    doubtful = None
+    doubtful, year_last = None, 0
+    pairs: dict[str, tuple[int, int]] = {}  # the first and last numbers of dates such as 24-03-15
     for cells in batches:
         if len(cells) > FEW:
             cells = cells.filter(cells.str.contains(_DAY_AND_MONTH)).str.head(12)
         for cell, count in Counter(cells.to_list()).items():
             if cell and (match := re.match(_DAY_AND_MONTH, cell)):
+                if (three := _THREE_PAIRS.match(cell)) and int(three[3]) <= 12 and 0 < int(three[4]) <= 31:
+                    pairs[three[0].strip()] = int(three[1]), int(three[4])
+                    votes["ymd"] += 0 if 0 < int(three[1]) <= 31 else count
+                else:
+                    year_last += count
                 low, high = sorted(map(int, match.groups()))
                 if 0 < low <= 12 < high <= 31:
                     votes["dmy" if int(match[1]) == high else "mdy"] += count
@@ -109,6 +120,14 @@ def settle_order(name: str, batches: Iterable[pl.Series]) -> Order:
                     doubtful = doubtful or cell.split(":")[0].strip()[:10]
         if votes.total() >= 1000:
             break
+    year_first = votes.pop("ymd", 0)
+    if year_first > 10 * year_last and 10 * year_first > len(pairs):
+        return "ymd"
+    if len(pairs) > 10 * year_last and _year_may_lead(pairs):
+        raise InputError(
+            f"{where}: {next(iter(pairs))!r} could have the year first or last. "
+            "Give --date-order ymd, dmy or mdy, or write dates like 2024-03-15."
+        )
     if votes["dmy"] > 10 * votes["mdy"]:  # a rare exception is that record's error
         return "dmy"
     if votes["mdy"] > 10 * votes["dmy"]:
@@ -121,9 +140,14 @@ def settle_order(name: str, batches: Iterable[pl.Series]) -> Order:
         else f"{doubtful!r} could have the day or the month first"
     )
     raise InputError(
-        f"{f'Column {name!r}' if name else 'Dates'}: {cause}. "
-        "Give --date-order dmy or --date-order mdy, or write dates like 2024-03-15."
+        f"{where}: {cause}. Give --date-order dmy or --date-order mdy, or write dates like 2024-03-15."
     )
+
+
+def _year_may_lead(pairs: dict[str, tuple[int, int]]) -> bool:
+    """With dashes it often does. With other marks, only if the first number varies as little as years do."""
+    first, last = (max(numbers) - min(numbers) for numbers in zip(*pairs.values(), strict=True))
+    return "-" in next(iter(pairs)) or last > 2 * first + 5
 
 
 def needs_order(cells: pl.Series) -> bool:
@@ -138,8 +162,8 @@ def parse_dates(cells: pl.Series, order: Order = None) -> pl.DataFrame:
 
     Without `order`, the cells must themselves show whether the day or the month comes first.
     """
-    if order not in ("dmy", "mdy", None):
-        raise InputError(f"The date order must be dmy or mdy, not {order!r}.")
+    if order not in ("dmy", "mdy", "ymd", None):
+        raise InputError(f"The date order must be dmy, mdy or ymd, not {order!r}.")
     cells = as_text(cells)
     if order is None and needs_order(cells):
         order = settle_order(cells.name, [cells])
@@ -154,7 +178,8 @@ def parse_dates(cells: pl.Series, order: Order = None) -> pl.DataFrame:
 def _common_spellings(cells: pl.Series, order: Order) -> pl.Series:
     """Time stamps rarely repeat, so those that are spelled as the first cells are go through Polars."""
     first, second = ("%m", "%d") if order == "mdy" else ("%d", "%m")
-    days = [f"%Y{by}%m{by}%d" for by in ("-", "/", "")] + [f"{first}{by}{second}{by}%Y" for by in "/.-"]
+    days = [f"%Y{by}%m{by}%d" for by in ("-", "/", "")]
+    days += [f"{first}{by}{second}{by}%Y" for by in "/.-" if order != "ymd"]
     times = ["", " %H:%M", " %H:%M:%S", "T%H:%M", "T%H:%M:%S"]
     spellings = [day + time for day in days for time in times] + ["%Y%m%d%H%M", "%Y%m%d%H%M%S"]
     fields = {"%Y": "(?:19|20|21)[0-9]{2}", "%S": "[0-5][0-9]"}

@@ -5,11 +5,11 @@ block goes through `_Splitter`, which keeps a bad row from harming its neighbour
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+import numpy as np
 import polars as pl
 
 from thyrokit.errors import InputError
@@ -25,6 +25,7 @@ from thyrokit.formats.header import (
     understood,
     with_units,
 )
+from thyrokit.formats.short_rows import ShortRows
 from thyrokit.formats.sources import Document
 from thyrokit.formats.table import FAULT, ROW, Known, Table, numbered, trimmed
 
@@ -32,6 +33,8 @@ _SEPARATORS = "\t;|,"  # on a tie the earlier wins: text holds commas more often
 _SAMPLE = 1 << 16
 _BLOCK = 6 * limits.MIB
 _BLOCK_CELLS = 4_000_000
+_SPACES = " \t\v\f"
+_WIDE_SPACES = "\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 
 
 class _Splitter:
@@ -190,7 +193,7 @@ def _layout(name: str, text: str, known: Known) -> _Layout:
 
 
 def _trim(cells: list[str]) -> list[str]:
-    return [cell.strip() for cell in cells]
+    return list(map(str.strip, cells))
 
 
 def _spare_cells(layout: _Layout) -> int:
@@ -199,19 +202,19 @@ def _spare_cells(layout: _Layout) -> int:
     In any other row an extra cell, even an empty one, may mean that "2,45" has pushed the rest along.
     """
     width, rows = len(layout.header), [row for row in layout.sample if any(row)]
-    lengths = Counter(map(len, rows))
-    if not rows or lengths[width] or min(lengths) < width:
+    longer = [row for row in rows if len(row) > width]
+    if not longer or len(rows) - len(longer) > max(len(rows) // 20, len(rows) > 4):
         return 0
-    lines = [",".join(row) for row in rows]
+    lines = [",".join(row) for row in longer]
     split_numbers = all(
         re.search("[0-9],[0-9]", line) and not re.search(r"[0-9]\.[0-9]", line) for line in lines
     )
-    return 0 if layout.separator == "," and split_numbers else min(lengths) - width
+    return 0 if layout.separator == "," and split_numbers else min(map(len, longer)) - width
 
 
 def _frames(document: Document, layout: _Layout, names: list[str], spare: int) -> Iterator[pl.DataFrame]:
     splitter = _Splitter(layout.separator, len(names) + spare)
-    row, held = layout.header_row + 1, ""
+    row, held, short = layout.header_row + 1, "", ShortRows(len(names) + spare, layout.sample)
     with document.open_text(newline=None) as stream:
         stream.read(layout.start)
         size = 4 * _SAMPLE  # a small first block, for those who want only a look
@@ -222,10 +225,14 @@ def _frames(document: Document, layout: _Layout, names: list[str], spare: int) -
             size, held = _BLOCK, ""
             for part, last in _parts(text, len(names)):
                 part = held + part
-                frame, held = _regular(part, layout.separator, names, spare), ""
-                if frame is None:
-                    frame, held = _irregular(part, splitter, names, more or not last)
-                frame = numbered(frame, row).select(*names, ROW, FAULT)
+                read, held = _regular(part, layout.separator, names, spare), ""
+                if read is None:
+                    read, held = _irregular(part, splitter, names, more or not last)
+                frame, lengths = read
+                frame = numbered(frame, row)
+                frame = pl.DataFrame([frame[name] for name in (*names, ROW, FAULT)])
+                if lengths is not None:
+                    frame = short.marked(frame, lengths)
                 if not more and last and _cut_off(part, splitter, layout):
                     frame[-1, FAULT] = "ends early, with no line end: the file may have been cut off"
                 row += frame.height
@@ -237,7 +244,7 @@ def _frames(document: Document, layout: _Layout, names: list[str], spare: int) -
 def _parts(text: str, width: int) -> Iterator[tuple[str, bool]]:
     """The text in pieces, if its lines are so short that padding them would take too much memory."""
     start, step = 0, max(_BLOCK_CELLS // width, 1)
-    if len(text) > step and text.count("\n") > step:
+    if len(text) > step and _count(text.encode(), "\n") > step:
         for lines in re.finditer(rf"(?:.*\n){{{step}}}+(?=[\s\S])|[\s\S]+", text):
             if lines.end() < len(text):
                 start = lines.end()
@@ -245,40 +252,67 @@ def _parts(text: str, width: int) -> Iterator[tuple[str, bool]]:
     yield text[start:], True
 
 
-def _regular(text: str, separator: str, names: list[str], spare: int) -> pl.DataFrame | None:
+def _count(data: bytes, character: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+
+
+_Rows = tuple[pl.DataFrame, pl.Series | None]  # with each row's number of cells, unless all are full
+
+
+def _regular(text: str, separator: str, names: list[str], spare: int) -> _Rows | None:
     """The rows, if each is one line that is properly quoted and not too long."""
-    block, by, quoted = pl.Series([text]), f"\\x{ord(separator):02x}", '"' in text
+    by, quoted = f"\\x{ord(separator):02x}", '"' in text
     cell = rf'(?:"(?:[^"\n]|"")*"|[^"{by}\n]*)'
-    if quoted and not block.str.contains(rf"\A(?:{cell}[{by}\n])*{cell}\z")[0]:
+    if quoted and not pl.Series([text]).str.contains(rf"\A(?:{cell}[{by}\n])*{cell}\z")[0]:
         return None
     places = [str(place) for place in range(len(names) + spare)]
+    data = f"{separator.join(places)}\n{text}".encode()
     try:
         frame = pl.read_csv(
-            f"{separator.join(places)}\n{text}".encode(),
+            data,
             separator=separator,
             quote_char='"' if quoted else None,
             schema=dict.fromkeys(places, pl.String),
         )
     except pl.exceptions.PolarsError:
         return None
-    space, edge = rf"[\s--[\n{by}]]", rf'[{by}\n"]'
-    if block.str.contains(rf'{space}{edge}|{edge}{space}|""')[0] or text[:1].isspace() or text[-1:] != "\n":
+    if _needs_trimming(text, separator):
         frame = frame.select(trimmed(pl.col(place)) for place in places)
     if any(frame[place].count() for place in places[len(names) :]):
         return None
     last, _, _ = _Splitter(separator).row(text, text.rfind("\n") + 1)
     if len(last) > len(places):
         return None  # Polars overlooks a last empty cell at the very end
+    lengths = None
+    if frame[places[len(names) - 1]].has_nulls() and (
+        quoted or _count(data, separator) != (frame.height + 1) * (len(places) - 1)
+    ):
+        lines = pl.Series([text.removesuffix("\n")])
+        lines = lines.str.replace_all('"[^"]*"', "") if quoted else lines
+        lengths = lines.str.split("\n")[0].str.count_matches(separator, literal=True) + 1
+        if len(lengths) != frame.height:
+            return None
     frame = frame.drop(places[len(names) :]) if spare else frame
     frame.columns = names
-    return frame
+    return frame, lengths
 
 
-def _irregular(text: str, splitter: _Splitter, names: list[str], more: bool) -> tuple[pl.DataFrame, str]:
+def _needs_trimming(text: str, separator: str) -> bool:
+    if text[:1].isspace() or text[-1:] != "\n" or ('"' in text and '""' in text):
+        return True
+    spaces = [
+        s for s in (_SPACES if text.isascii() else _SPACES + _WIDE_SPACES) if s != separator and s in text
+    ]
+    pairs = [pair for s in spaces for edge in (separator, "\n", '"') for pair in (s + edge, edge + s)]
+    return bool(pairs) and pl.Series([text]).str.contains("|".join(map(pl.escape_regex, pairs)))[0]
+
+
+def _irregular(text: str, splitter: _Splitter, names: list[str], more: bool) -> tuple[_Rows, str]:
     """The rows, and any unfinished last row."""
-    width, rows, end = len(names), [], 0
+    width, rows, lengths, end = len(names), [], [], 0
     for cells, end in splitter.rows(text, more):  # noqa: B007
         fault = None
+        lengths.append(len(cells))
         if len(cells) > width:
             filled = extent(_trim(cells))
             if filled > width or (filled and len(cells) > (splitter.width or width)):
@@ -288,7 +322,8 @@ def _irregular(text: str, splitter: _Splitter, names: list[str], more: bool) -> 
                 )
         rows.append((*cells[:width], *[""] * (width - len(cells)), fault))
     frame = pl.DataFrame(rows, schema=dict.fromkeys([*names, FAULT], pl.String), orient="row")
-    return frame.select(trimmed(pl.col(name)) for name in frame.columns), text[end:]
+    frame = frame.select(trimmed(pl.col(name)) for name in frame.columns)
+    return (frame, pl.Series(lengths, dtype=pl.UInt32)), text[end:]
 
 
 def _cut_off(text: str, splitter: _Splitter, layout: _Layout) -> bool:

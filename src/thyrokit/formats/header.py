@@ -14,6 +14,7 @@ Row = Sequence[str]  # trimmed cells, "" for a blank one
 SEARCHED = 100  # rows, not counting empty ones
 _VALUE = re.compile(r"[-+<>=≤≥ ]*[.,]?[0-9][-0-9.,:/ TZ+]*")  # a number, a date or an interval
 _UNIT = re.compile(r"[(\[]?(?:(?i:n/a)|([^\W\d]*(?:\[IU\])?/[dmµμ]?[lL]|[mc]m|years|%))[)\]]?")
+_DECORATION = re.compile(r"[-=:+ ]*[-=][:+ ]*|```|\([0-9]+ rows?(?: affected)?\)")
 _TOTALS = [
     spell(word)
     for word in ("Total", "Totals", "Grand Total", "Subtotal")
@@ -132,11 +133,22 @@ def column_names(name: str, header: Row, known: Known, messages: list[str]) -> l
     return list(names)
 
 
+def _is_decoration(row: Sequence[str | None]) -> bool:
+    text = " ".join(filter(None, row))
+    if len(row) == 1 and text == "-":  # a record without a result
+        return False
+    return len(text) < 2000 and _DECORATION.fullmatch(text) is not None
+
+
 def records_only(name: str, frame: pl.DataFrame, header: Row) -> pl.DataFrame:
     """The frame without its empty rows and its repeats of the header, one cell of which it has per column."""
     cells = frame.get_columns()[: len(header)]
     if all(column.has_nulls() for column in cells):
         frame = frame.filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
+    # A rule under the header, and what closes a table pasted from Markdown or a database.
+    edges = map(frame.row, {at % frame.height for at in (0, 1, -2, -1)} if frame.height else ())
+    if drawn := [number for *row, number, _ in edges if _is_decoration(row)]:
+        frame = frame.filter(~pl.col(ROW).is_in(drawn))
     words = {cell for cell in header if cell and not _VALUE.fullmatch(cell)}
     if not words:
         return frame

@@ -2,20 +2,29 @@
 
 import json
 import re
-from collections.abc import Iterator
-from functools import partial
-from itertools import islice
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import polars as pl
 
 from thyrokit.errors import InputError
 from thyrokit.formats import limits
-from thyrokit.formats.records import TOO_DEEP, Digits, Faulty, Flattener, from_mapping, from_records
+from thyrokit.formats.flat_json import flat_lines
+from thyrokit.formats.records import (
+    TOO_DEEP,
+    Digits,
+    Faulty,
+    Flattener,
+    check_cells,
+    from_mapping,
+    from_records,
+)
 from thyrokit.formats.sources import Document
-from thyrokit.formats.table import Table
+from thyrokit.formats.table import ROW, Table, numbered
 
-_KEPT = 128 * limits.MIB  # a JSON Lines file up to this size is parsed once and kept
+_KEPT = 400 * limits.MIB  # the cells of JSON Lines are parsed once if they fit in this, and otherwise twice
+_FIRST_BLOCK, _BLOCK = 1 << 16, 4 * limits.MIB
+_BLOCK_CELLS = 2_000_000
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any] | Faulty:
@@ -92,27 +101,57 @@ def _are_records(value: Any) -> bool:
 
 def _read_lines(document: Document) -> Table:
     flattener = Flattener(document.name)
-
-    def read() -> Iterator[pl.DataFrame]:
-        records = _lines(document)
-        while (frame := flattener.frame(islice(records, 25_000))).height:
-            yield frame
-
-    if document.size <= _KEPT:
-        frames = list(read())
-        return flattener.table(sum(frame.height for frame in frames), lambda: frames)
-    return flattener.table(sum(frame.height for frame in read()), read)
+    kept: list[pl.DataFrame] = []
+    rows = size = 0
+    for frame in _frames(document, flattener):
+        rows, size = rows + frame.height, size + int(frame.estimated_size()) + 16 * frame.height * frame.width
+        kept.append(frame)
+        if size > _KEPT:
+            kept.clear()
+    return flattener.table(rows, lambda: kept or _frames(document, flattener))
 
 
-def _lines(document: Document) -> Iterator[tuple[int, Any]]:
+def _frames(document: Document, flattener: Flattener) -> Iterator[pl.DataFrame]:
+    first, size = 1, _FIRST_BLOCK  # the first block goes through Python, which learns the keys
     with document.open_text(newline=None) as stream:
-        for number, line in enumerate(iter(partial(stream.readline, limits.LINE), ""), start=1):
-            if len(line) >= limits.LINE:
+        while text := stream.read(size):
+            rest = stream.readline(limits.LINE)
+            lines = _lines(text + rest)
+            if len(rest) >= limits.LINE:
+                number = first + len(lines) - 1
                 raise InputError(f"{document.name}, line {number} has over {limits.LINE:,} characters.")
-            if line := line.strip().lstrip("\ufeff").removesuffix(","):
-                try:
-                    yield number, _DECODER.decode(line)
-                except json.JSONDecodeError as error:
-                    yield number, Faulty(f"is not valid JSON at column {error.colno}: {_reason(error)}")
-                except RecursionError:
-                    yield number, Faulty(TOO_DEEP)
+            numbers = pl.Series(ROW, range(first, first + len(lines)), pl.Int64)
+            first += len(lines)
+            check_cells(document.name, len(lines), len(flattener.keys))
+            size = min(
+                8 * size, _BLOCK, _BLOCK_CELLS * len(text) // (len(lines) * len(flattener.keys) + 1) + 1
+            )
+            quick = None
+            if found := flat_lines(lines, flattener):
+                flat, quick = found
+                quick = numbered(quick.with_columns(numbers.filter(flat)))
+                lines, numbers = lines.filter(~flat), numbers.filter(~flat)
+            if quick is not None and lines.is_empty():
+                yield quick
+                continue
+            slow = flattener.frame(_records(zip(numbers.to_list(), lines.to_list(), strict=True)))
+            yield slow if quick is None else pl.concat([slow, quick], how="diagonal").sort(ROW)
+
+
+def _lines(text: str) -> pl.Series:
+    """Much quicker than splitting. No line has the separator, as line ends have been translated."""
+    data = b"line\n" + text.encode()
+    return pl.read_csv(data, separator="\r", quote_char=None, schema={"line": pl.String})["line"].fill_null(
+        ""
+    )
+
+
+def _records(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Any]]:
+    for number, line in lines:
+        if line := line.strip().lstrip("\ufeff").removesuffix(","):
+            try:
+                yield number, _DECODER.decode(line)
+            except json.JSONDecodeError as error:
+                yield number, Faulty(f"is not valid JSON at column {error.colno}: {_reason(error)}")
+            except RecursionError:
+                yield number, Faulty(TOO_DEEP)

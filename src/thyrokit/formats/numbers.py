@@ -31,6 +31,8 @@ NUMBERS = {
 INTERVALS = {"low": pl.Float64, "high": pl.Float64, "unit": pl.String, "problem": pl.String}
 YES_NO = {"value": pl.Boolean, "problem": pl.String}
 
+POINT_BEFORE_THREE = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
+
 _LONGEST = 200  # characters; no number or interval is longer
 _COMPARATORS = {
     **dict.fromkeys(["<=", "=<", "</=", "< =", "≤", "⩽", "≦", "&lt;=", "up to", "at most"], "<="),
@@ -54,6 +56,10 @@ _PLAIN = re.compile(r"([0-9]*)(?:([.,])([0-9]*))?")
 _GROUPED = re.compile(r"([1-9][0-9]{0,2}([., '])[0-9]{3}(?:\2[0-9]{3})*)(?:(?!\2)([.,])([0-9]+))?")
 _DOUBTFUL = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
 _NOT_A_NUMBER = "cannot be read as a number"
+# Only labels that pick no group, or the usual one. "Female:" or "Child:" may be for somebody else.
+_LABEL = re.compile(
+    r"(?:(?:adults?|normal|euthyroid|expected|ref(?:erence)?|range|interval|values?|[nr]r)\b[.:= ]*)+", re.I
+)
 
 
 class _Unreadable(Exception):
@@ -119,16 +125,24 @@ def parse_numbers(cells: pl.Series, decimal: Decimal = None) -> pl.DataFrame:
         return by_distinct(cells, read, NUMBERS)
 
     # Most cells are bare numbers, which Polars reads; only the others go through Python.
-    cell, mark = pl.col("cell"), "," if decimal == "," else "."
-    fraction = "[0-9]{1,2}" if decimal == "neither" else "[0-9]{1,40}"
-    bare = cell.str.contains(rf"^-?[0-9]{{1,40}}(?:[{mark}]{fraction})?$")
-    pointed = cell.str.replace(",", ".", literal=True) if mark == "," else cell
-    places = cell.str.len_bytes().cast(pl.Int32) - cell.str.find(mark, literal=True).cast(pl.Int32) - 1
-    quick = cells.to_frame("cell").select(
-        value=pointed.cast(pl.Float64, strict=False),
-        decimals=pl.when(cell.is_not_null()).then(places.fill_null(0)),
-        other=~bare,
-    )
+    mark = "," if decimal == "," else "."
+    pointed = cells.str.replace(",", ".", literal=True) if mark == "," else cells
+    value, lengths = pointed.cast(pl.Float64, strict=False), cells.str.len_bytes().cast(pl.Int32)
+    text = cells.str.join("")[0]  # one look at all the cells is quicker than one at each
+    if mark in text:
+        places = (lengths - cells.str.find(mark, literal=True).cast(pl.Int32)).fill_null(
+            lengths.clip(1, 1)
+        ) - 1
+    else:
+        places = lengths * 0
+    # Polars also reads 1e3, inf and nan, and does not doubt 1.250.
+    unsafe = "eEnN." if mark == "," else "eEnN"
+    if decimal == "neither" or any(letter in text for letter in unsafe) or (lengths > 40).any():
+        fraction = "[0-9]{1,2}" if decimal == "neither" else "[0-9]{1,40}"
+        other = ~cells.str.contains(rf"^-?[0-9]{{1,40}}(?:[{mark}]{fraction})?$")
+    else:
+        other = value.is_null() & cells.is_not_null()
+    quick = pl.DataFrame({"value": value, "decimals": places, "other": other})
     others = quick["other"].arg_true()
     nothing = pl.DataFrame(schema=NUMBERS).clear(len(cells))
     if others.is_empty():
@@ -151,6 +165,10 @@ def _interval(cell: str, decimal: Decimal) -> tuple[Any, ...]:
     text = _folded(cell.strip().partition("\n")[0])  # further lines are a comment
     if is_blank(text):
         return None, None, None, None
+    if label := _LABEL.match(text):
+        if "adult" in label[0].lower() and re.search(r"\n.*[0-9]", cell):
+            return None, None, None, "has intervals for several groups: keep the one for this patient"
+        text = text[label.end() :]
     text = re.sub(r"^[(\[] *([^()\[\]]*[0-9][^()\[\]]*)[)\]]", r"\1", text) if len(text) <= _LONGEST else ""
     try:
         if between := _BETWEEN.fullmatch(text):

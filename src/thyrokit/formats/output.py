@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain
 from queue import Full, Queue
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import polars as pl
 
@@ -187,9 +187,27 @@ def _write_parquet(batches: Batches, stream: BinaryIO) -> None:
     first = next(batches)
     schema = {name: _widened(dtype) for name, dtype in first.schema.items()}
     frames = (batch.cast(schema) for batch in chain([first], batches))  # type: ignore[arg-type]
-    register_io_source(lambda *_: frames, schema=schema).sink_parquet(
-        _flushed(stream), row_group_size=100_000
-    )
+    watched = _WatchedStream(stream)
+    try:
+        register_io_source(lambda *_: frames, schema=schema).sink_parquet(watched, row_group_size=100_000)  # type: ignore[call-overload]
+    finally:
+        if watched.error:
+            raise watched.error
+
+
+class _WatchedStream(io.RawIOBase):
+    """Keeps the error of a failed write, which Polars' Parquet writer does not always pass on."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self.stream = stream
+        self.error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        try:
+            return self.stream.write(data)
+        except OSError as error:
+            self.error = error
+            raise
 
 
 def _flushed(stream: BinaryIO) -> BinaryIO:

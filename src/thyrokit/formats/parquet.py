@@ -72,6 +72,8 @@ def _check_row_groups(document: Document) -> None:
         footer = _thrift(io.BytesIO(stream.read(min(length, 32 * limits.MIB))), 12)
     for group in footer[4]:  # FileMetaData.row_groups[].columns[].meta_data.total_uncompressed_size
         _check_unpacked(document.name, sum(column[3][6] for column in group[1]))
+        # Lists of one repeated value pack to nearly nothing. These fields are num_values and num_rows.
+        _check_unpacked(document.name, 64 * sum(max(column[3][5] - group[3], 0) for column in group[1]))
 
 
 def _thrift(stream: BinaryIO, kind: int) -> Any:

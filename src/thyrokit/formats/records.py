@@ -1,5 +1,6 @@
 """Python objects as tables: records, columns and data frames."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -11,6 +12,7 @@ import polars as pl
 from thyrokit.errors import InputError
 from thyrokit.formats import limits
 from thyrokit.formats.header import check_width, column_names, tidy
+from thyrokit.formats.numbers import POINT_BEFORE_THREE
 from thyrokit.formats.table import FAULT, ROW, Known, Table, numbered, trimmed
 
 
@@ -68,6 +70,11 @@ def _text(value: Any, depth: int = 0) -> str | None:
     return _text(str(value))
 
 
+def _doubtful(value: Any) -> bool:
+    """Whether this is text, and no stored number, such as "3.400"."""
+    return type(value) is str and "." in value and re.match(POINT_BEFORE_THREE, value.strip()) is not None
+
+
 class Flattener:
     """Turns records into flat rows of text, and learns their columns on the way."""
 
@@ -75,7 +82,13 @@ class Flattener:
         self.name = name
         self.keys: dict[str, None] = {}
         self.typed: set[str] = set()
+        self.as_text: set[str] = set()
         self._tidied: dict[Any, str] = {}
+
+    def places(self) -> dict[Any, int]:
+        """The place among `keys` of each key as it was written."""
+        places = {key: place for place, key in enumerate(self.keys)}
+        return {written: places[key] for written, key in self._tidied.items() if key in places}
 
     def frame(self, records: Iterable[tuple[int, Any]]) -> pl.DataFrame:
         """Columns named by their place among `keys`, then ROW and FAULT."""
@@ -125,6 +138,8 @@ class Flattener:
                 cell = _text(value, depth)
                 if kind is not str and isinstance(value, Number) and "." in (cell or ""):
                     self.typed.add(key)
+                elif _doubtful(value):
+                    self.as_text.add(value.strip())
             if row.setdefault(key, cell) != cell:
                 raise _BadRecord(f"has two values for {key!r}")
 
@@ -139,7 +154,7 @@ class Flattener:
                 yield pl.DataFrame([*map(pl.Series.alias, cells, columns), numbers, faults])
 
         typed = {column for column, key in zip(columns, self.keys, strict=True) if key in self.typed}
-        return Table(self.name, columns, rows, named, typed)
+        return Table(self.name, columns, rows, named, typed, as_text=self.as_text)
 
 
 def check_cells(name: str, rows: int, columns: int) -> None:
@@ -179,7 +194,7 @@ def from_pandas(name: str, frame: Any, known: Known) -> Table:
 def _from_columns(name: str, header: Sequence[Any], columns: Sequence[Any], known: Known) -> Table:
     messages: list[str] = []
     names = column_names(name, [str(key) for key in header], known, messages)
-    series, typed = [], set()
+    series, typed, as_text = [], set(), set[str]()
     for column, values in zip(names, columns, strict=True):
         dtype = getattr(values, "dtype", None)
         if isinstance(values, pl.Series):
@@ -191,13 +206,14 @@ def _from_columns(name: str, header: Sequence[Any], columns: Sequence[Any], know
             kinds = set(map(type, values))
             if any(kind is Digits or issubclass(kind, Number) for kind in kinds):
                 typed.add(column)
+                as_text.update(map(str.strip, filter(_doubtful, values)) if str in kinds else ())
             try:
                 series.append(pl.Series(column, [_text(value) for value in values], pl.String))
             except _BadRecord as why:
                 raise InputError(f"{name}, column {column!r} {why}.") from None
     table = from_polars(name, pl.DataFrame(series))
     table.typed |= typed
-    table.messages = messages
+    table.messages, table.as_text = messages, as_text
     return table
 
 

@@ -82,8 +82,11 @@ class Document:
         decoder = codecs.getincrementaldecoder("utf-8")()
         with self.open() as stream:  # the one micro sign may be on the last line
             while block := stream.read(limits.MIB):
+                if stream.tell() > limits.IN_MEMORY:  # enough, or an enormous file would be slow to refuse
+                    return "utf-8"
                 try:
-                    decoder.decode(block)
+                    if not block.isascii() or decoder.getstate()[0]:
+                        decoder.decode(block)
                 except UnicodeDecodeError:
                     lines = [line for line in block.splitlines() if not line.isascii()]
                     return _likeliest(b"\n".join(lines)[:65536], _CODE_PAGES)

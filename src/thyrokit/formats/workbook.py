@@ -1,9 +1,11 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+import struct
 import zlib
 from dataclasses import dataclass
 from typing import Any
+from xml.parsers.expat import ExpatError
 
 import polars as pl
 
@@ -17,11 +19,14 @@ from thyrokit.formats.header import (
     understood,
     with_units,
 )
+from thyrokit.formats.numbers import POINT_BEFORE_THREE
 from thyrokit.formats.sources import Document
 from thyrokit.formats.table import FAULT, ROW, Known, Table, numbered, trimmed
 
 # What the standard library raises for a damaged or encrypted archive, or bad XML in it.
-_DAMAGE = (zlib.error, EOFError, KeyError, OSError, RuntimeError, SyntaxError, ValueError)
+_DAMAGE = (
+    zlib.error, struct.error, ExpatError, EOFError, LookupError, OSError, RuntimeError, SyntaxError, ValueError
+)  # fmt: skip
 
 
 @dataclass
@@ -38,7 +43,8 @@ def read_workbook(document: Document, known: Known, sheet: str | int | None) -> 
 
     import fastexcel
 
-    from thyrokit.formats.workbook_parts import check_unpacked_size, shown_cells
+    from thyrokit.formats.workbook_extents import check_extents
+    from thyrokit.formats.workbook_parts import UNCALCULATED, check_unpacked_size, doubtful_texts, shown_cells
 
     name = document.name
     try:
@@ -46,6 +52,7 @@ def read_workbook(document: Document, known: Known, sheet: str | int | None) -> 
         archive = ZipFile(io.BytesIO(content)) if content.startswith(b"PK") else None
         if archive:
             check_unpacked_size(name, archive)
+        check_extents(name, content, archive)
         book = fastexcel.read_excel(content)
         titles = book.sheet_names if sheet is None else [_named(name, book.sheet_names, sheet)]
         sheets: list[_Sheet] = []
@@ -81,7 +88,13 @@ def read_workbook(document: Document, known: Known, sheet: str | int | None) -> 
     places = typed[chosen.name]
     numeric = [column for place, column in enumerate(names) if places is None or place in places]
     table = Table.of(name, frame.drop(padding), numeric)
+    if any(frame[column].eq(UNCALCULATED).any() for column in names):
+        messages.append(f"{name} has formulas without a stored value. Open it in Excel, and save it again.")
     table.messages = messages
+    doubts = {cell for c in numeric for cell in frame[c].filter(frame[c].str.contains(POINT_BEFORE_THREE))}
+    table.as_text = {cell for cell in doubts if cell.endswith("0")}  # as no stored number does
+    if archive and doubts - table.as_text:
+        table.as_text |= doubtful_texts(archive)
     return table
 
 
@@ -101,7 +114,8 @@ def _load(book: Any, title: str, shown: dict[int, dict[int, str]], known: Known)
         return None
     cells = sheet.to_polars()
     for at, texts in shown.items():
-        if at < cells.width and max(texts) < cells.height:
+        texts = {row: text for row, text in texts.items() if row < cells.height}
+        if 0 <= at < cells.width and texts:
             cells = cells.with_columns(cells.to_series(at).scatter(list(texts), list(texts.values())))
     cells = numbered(cells.select(_as_seen(trimmed(pl.col(column))) for column in cells.columns))
     cells = cells.filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))

@@ -11,14 +11,21 @@ from thyrokit.errors import InputError
 from thyrokit.formats import limits
 from thyrokit.formats.records import check_cells
 
+_SHARED = "xl/sharedStrings.xml"
 _CELL = r"<(?:\w+:)?c\s"
 _FORMULA = r"\s*(?:</?(?:\w+:)?f\b[^>]*>[^<]*)*"
+UNCALCULATED = "#UNCALCULATED"
+
 _FILLED = rf"{_CELL}[^>]*[^/>]>{_FORMULA}<(?:\w+:)?(?:is>|v(?:\s[^>/]*)?>[^<]+)"
 
 
-def check_unpacked_size(name: str, archive: ZipFile) -> None:
-    if sum(part.file_size for part in archive.infolist()) > limits.UNPACKED:
+def check_unpacked(name: str, size: int) -> None:
+    if size > limits.UNPACKED:
         raise InputError(f"{name} unpacks to over {limits.UNPACKED // limits.MIB:,} MiB. Save it as CSV.")
+
+
+def check_unpacked_size(name: str, archive: ZipFile) -> None:
+    check_unpacked(name, sum(part.file_size for part in archive.infolist()))
     for part in archive.infolist():  # the sizes above are only claims; zipfile raises if one is false
         with archive.open(part) as stream:
             while stream.read(limits.MIB):
@@ -38,10 +45,19 @@ def shown_cells(name: str, archive: ZipFile, title: str) -> tuple[dict[int, dict
     formats = _telling_formats(archive)
     marks = "|".join(['t="e"', *(f's="{style}"' for style in formats)])
     telling = rf"{_CELL}[^>]*\b(?:{marks})(?:[^>]*[^/>])?>{_FORMULA}<(?:\w+:)?v>[^<]*"
+    # A program that writes formulas leaves their values out, or puts 0 and asks Excel to calculate on opening.
+    zero = "0?" if re.search(rb'fullCalcOnLoad="(?:1|true)"', archive.read("xl/workbook.xml")) else ""
+    formula = r"<(?:\w+:)?f\b(?:[^>]*/>|[^>]*>[^<]*</(?:\w+:)?f>)"
+    uncalculated = rf"{_CELL}[^>]*>\s*{formula}\s*(?:<(?:\w+:)?v ?/>|<(?:\w+:)?v>{zero}</(?:\w+:)?v>)?\s*</"
     shown: dict[int, dict[int, str]] = {}
+    shared, copied = _shared_lengths(archive), 0
     rows, columns, typed = 0, set[int](), set[int]()
     for block in _blocks(archive, path):
         filled = block.str.extract_all(_FILLED)[0]
+        if len(shared):  # a text is stored once, but read once for each cell that shows it
+            used = filled.filter(filled.str.contains('t="s"', literal=True)).str.extract(">([0-9]{1,9})$")
+            copied += int(shared.gather(used.cast(pl.Int64).clip(0, len(shared) - 1)).sum())
+            check_unpacked(name, copied)
         fractions = filled.str.contains(r"[.][0-9]+$") & ~filled.str.contains(r'\bt="[^n]')
         letters = filled.filter(fractions).str.extract(r'\br="([A-Z]+)').drop_nulls()
         typed.update(map(_column_number, letters.unique()))
@@ -59,10 +75,33 @@ def shown_cells(name: str, archive: ZipFile, title: str) -> tuple[dict[int, dict
             )
             if place and text:
                 shown.setdefault(_column_number(place[1]), {})[int(place[2]) - 1] = text
+        for cell in block.str.extract_all(uncalculated)[0]:
+            place = re.search(r'\br="([A-Z]+)([0-9]+)"', cell)
+            if place and 't="str"' not in cell:  # which is how Excel stores the result ""
+                shown.setdefault(_column_number(place[1]), {})[int(place[2]) - 1] = UNCALCULATED
     first = min(columns, default=0)
     return {at - first: texts for at, texts in shown.items()}, {
         at - first for at in typed
     } if columns else None
+
+
+def _shared_lengths(archive: ZipFile) -> pl.Series:
+    """The size of each shared text, or nothing if none is long enough to matter."""
+    blocks = _blocks(archive, _SHARED, b"/si>") if _SHARED in archive.namelist() else ()
+    texts = (block.str.extract_all(r"(?s)<(?:\w+:)?si(?: ?/>|>.*?</(?:\w+:)?si>)")[0] for block in blocks)
+    lengths = pl.concat([pl.Series(dtype=pl.Int64), *(part.str.len_bytes().cast(pl.Int64) for part in texts)])
+    return lengths if (lengths > 100).any() else lengths.clear()
+
+
+def doubtful_texts(archive: ZipFile) -> set[str]:
+    """The cells like 3.400 that an .xlsx workbook holds as text."""
+    found: set[str] = set()
+    for path in archive.namelist():
+        if path == _SHARED or path.startswith("xl/worksheets/"):
+            for block in _blocks(archive, path, b"/si>" if path == _SHARED else b"row>"):
+                texts = block.str.extract_all(r">\s*-?[0-9]{1,3}\.[0-9]{3}\s*</(?:\w+:)?t>")[0]
+                found.update(texts.str.extract("(-?[0-9.]+)"))
+    return found
 
 
 def _column_number(letters: str) -> int:
@@ -110,10 +149,10 @@ def _parsed(archive: ZipFile, path: str) -> ElementTree.Element:
         return ElementTree.fromstring(stream.read(32 * limits.MIB))
 
 
-def _blocks(archive: ZipFile, path: str) -> Iterator[pl.Series]:
+def _blocks(archive: ZipFile, path: str, end_tag: bytes = b"row>") -> Iterator[pl.Series]:
     held = b""
     with archive.open(path) as stream:
         while fresh := stream.read(8 * limits.MIB):
-            block, end, held = (held + fresh).rpartition(b"row>")
+            block, end, held = (held + fresh).rpartition(end_tag)
             held = held[-limits.LINE :]
             yield pl.Series([(block + end).decode(errors="replace")])

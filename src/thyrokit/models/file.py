@@ -22,6 +22,7 @@ FORMAT = "thyrokit-model"
 VERSION = 1
 MAX_UNPACKED_BYTES = 1 << 30
 _MANIFEST = "model.json"
+_MAX_MANIFEST_BYTES = 64 << 20  # parsed, it takes many times its size
 
 
 def write_model_file(path: str | os.PathLike[str], kind: str, content: dict[str, Any]) -> None:
@@ -43,8 +44,8 @@ def write_model_file(path: str | os.PathLike[str], kind: str, content: dict[str,
 
     manifest = {"format": FORMAT, "version": VERSION, "kind": kind, "content": content}
     members[_MANIFEST] = json.dumps(manifest, default=encode, indent=1).encode()
-    if sum(map(len, members.values())) > MAX_UNPACKED_BYTES:
-        raise InputError(f"This model is over the limit of {MAX_UNPACKED_BYTES >> 20} MiB for a model file.")
+    if limit := _passed_limit({name: len(data) for name, data in members.items()}):
+        raise InputError(f"This model is over {limit}.")
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, data in members.items():
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
@@ -59,19 +60,32 @@ def read_model_file(path: str | os.PathLike[str], kind: str) -> dict[str, Any]:
     except InputError:
         raise
     except OSError as error:
+        if error.filename is None:  # a seek to where a damaged archive points
+            raise _damaged(name) from error
         raise InputError(f"Cannot open the model file {os.fspath(path)}: {error.strerror}.") from error
     except (
         zipfile.BadZipFile, zlib.error, EOFError, LookupError, MemoryError, RuntimeError, TypeError, ValueError
     ) as error:  # fmt: skip
-        raise InputError(f"{name} is not a thyrokit model file, or is damaged or cut short.") from error
+        raise _damaged(name) from error
+
+
+def _damaged(name: str) -> InputError:
+    return InputError(f"{name} is not a thyrokit model file, or is damaged or cut short.")
+
+
+def _passed_limit(sizes: dict[str, int]) -> str | None:
+    if sum(sizes.values()) > MAX_UNPACKED_BYTES:
+        return f"{MAX_UNPACKED_BYTES >> 20} MiB, the limit for a model"
+    if sizes.get(_MANIFEST, 0) > _MAX_MANIFEST_BYTES:
+        return f"{_MAX_MANIFEST_BYTES >> 20} MiB of names and settings, the limit for a model"
+    return None
 
 
 def _read(archive: zipfile.ZipFile, name: str, kind: str) -> dict[str, Any]:
-    if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-        raise InputError(
-            f"{name} unpacks to more than {MAX_UNPACKED_BYTES >> 20} MiB, the limit for a model."
-        )
-    text = archive.read(_MANIFEST)
+    if limit := _passed_limit({member.filename: member.file_size for member in archive.infolist()}):
+        raise InputError(f"{name} unpacks to more than {limit}.")
+    with archive.open(_MANIFEST) as member:  # in one bounded read, since a member's stated size may be false
+        text = member.read(_MAX_MANIFEST_BYTES)
     header = json.loads(text)
     if header["format"] != FORMAT:
         raise ValueError("another format")

@@ -29,7 +29,7 @@ from thyrokit.nodules.findings import (
 from thyrokit.nodules.plan import is_child, years_between
 from thyrokit.nodules.sizes import Diameters, belies_unit, in_other_unit, read_size, read_unit
 
-DateOrder = Literal["dmy", "mdy"] | None
+DateOrder = Literal["dmy", "mdy", "ymd"] | None
 _LEVEL = re.compile(r"(?:acr)?\W*(?:tr|ti\W?rads)?\W*([1-5])(?:\.0)?")
 _PARTLY = "The foci are left blank: one kind is present, but not every kind of calcification is answered."
 

@@ -47,7 +47,7 @@ class _Wording(_Strict):
 class _File(_Strict):
     version: int = VERSION
     assay: str | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
     units: dict[str, str] = {}
     intervals: dict[str, _Interval] = {}
     columns: dict[str, str] = {}
