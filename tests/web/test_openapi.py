@@ -46,7 +46,7 @@ def test_every_example_runs_and_its_answer_fits_the_description(client, schema, 
         schema[path]["POST"].validate_response(response)
 
 
-@pytest.mark.parametrize("count", [15, pytest.param(400, marks=pytest.mark.acceptance)])
+@pytest.mark.parametrize("count", [15, pytest.param(1000, marks=pytest.mark.acceptance)])
 @pytest.mark.parametrize("path", PATHS)
 def test_generated_requests_find_no_fault(schema, path, count):
     cases = [schema[path]["POST"].as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]

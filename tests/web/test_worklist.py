@@ -126,3 +126,10 @@ def test_the_server_holds_only_so_many(client, upload, monkeypatch):
 
 def test_an_upload_that_was_cut_short_is_refused(client):
     assert client.post("/worklist", content=b'{"files": [["export.csv", 9]]}\ntsh\n1').status_code == 422
+
+
+def test_a_report_shows_the_request_and_the_columns_carried_through(client, upload, words):
+    content = b"tsh,Clinical details,Requester,urgency\n2,very tired,Ward 7,asap\n"
+    key = upload(client, {"export.csv": content}).json()["key"]
+    text = words(client.post("/worklist/report", data={"key": key, "row": 0}))
+    assert "Clinical details very tired Requester Ward 7 Urgency asap" in text

@@ -23,7 +23,8 @@ from thyrokit.web.site import Assay, GuidelineKey, ThisSite, Units
 from thyrokit.web.work import answer
 
 if TYPE_CHECKING:
-    TableFormat = PanelFormat = str
+    TableFormat = str
+    PanelFormat = str
 else:
     TableFormat, PanelFormat = Literal[FORMATS], Literal[export.FORMATS]
 

@@ -11,7 +11,7 @@ from thyrokit.models.columns import Column
 from thyrokit.models.trained import TrainedModel
 from thyrokit.panels.grid import STATES, pattern_labels, pattern_of_reading
 
-_THIRDS = {"low": (0.06, 0.96), "normal": (1.0, 2.0), "high": (2.04, 2.94)}
+_THIRDS = {"low": (0.12, 0.96), "normal": (1.0, 2.0), "high": (2.04, 2.88)}
 
 
 def place(result: Mapping[str, Any] | None, logarithmic: bool = False) -> float | None:
@@ -29,7 +29,7 @@ def place(result: Mapping[str, Any] | None, logarithmic: bool = False) -> float 
         at = 1 + math.log(value / low) / math.log(high / low)
     else:
         at = 1 + (value - low) / (high - low)
-    least, most = _THIRDS.get(result["flag"], (0.06, 2.94))  # "<0.4" is low, though 0.4 is not
+    least, most = _THIRDS.get(result["flag"], (0.12, 2.88))  # "<0.4" is low, though 0.4 is not
     return min(max(at, least), most)
 
 

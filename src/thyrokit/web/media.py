@@ -1,5 +1,6 @@
 """The media type of each format, and records as a response."""
 
+import gc
 import io
 import json
 from collections.abc import Callable, Sequence
@@ -24,6 +25,8 @@ _LONGEST_HEADER = 3000  # a proxy may refuse more
 def written(write: Callable[[BinaryIO], object], format: str) -> Response:
     stream = io.BytesIO()
     write(stream)
+    if format == "xlsx":  # a workbook's cells are held in cycles, and there may be a gigabyte of them
+        gc.collect()
     return Response(stream.getvalue(), media_type=MEDIA_TYPES[format])
 
 

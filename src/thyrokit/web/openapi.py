@@ -135,7 +135,7 @@ def _refusal(why: str) -> Schema:
 
 def _schemas() -> dict[str, Schema]:
     everything = dict.fromkeys(analytes()) | {"tsh_status": None, "patient": "A", "collected": "2026-01-01"}
-    panel_codes = {
+    panel_codes: dict[str, list[Any]] = {
         "pattern": [*pattern_labels(), None],
         "treatment": [*VERDICTS, None],
         "urgency": ["routine", "soon", "urgent"],

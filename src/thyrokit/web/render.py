@@ -31,7 +31,7 @@ _CONTROLS = (
     (r"Give --date-order dmy or --date-order mdy, or write", "Choose the date order, or write"),
     (r"with --sheet", "under Sheet"),
     (r"--sheet picks another", "Name another under Sheet"),
-    (r" \(--lab\)", ""),
+    (r" \(--lab\)|, but the heading or option says mm", ""),
 )
 _FIELDS = {
     "id": "Sample ID",
@@ -109,6 +109,7 @@ def _templates() -> jinja2.Environment:
     templates.filters |= {"sentence": sentence, "plain": plain, "for_page": for_page, "count": "{:,}".format}
     templates.globals |= {
         "version": __version__,
+        "caution": "thyrokit supports a clinician and has not been clinically validated.",
         "panel_words": panel_wording,
         "nodule_words": nodule_wording,
         "findings": findings,

@@ -14,8 +14,10 @@ from thyrokit.nodules.guidelines import KEYS
 from thyrokit.nodules.risk import RiskModel, risk_model
 from thyrokit.panels.lab import ASSAYS, UNIT_SYSTEMS, Lab, load_lab
 
-if TYPE_CHECKING:
-    Assay = Units = GuidelineKey = str
+if TYPE_CHECKING:  # mypy cannot follow a Literal of the library's own lists
+    Assay = str
+    Units = str
+    GuidelineKey = str
 else:
     Assay, Units, GuidelineKey = Literal[ASSAYS], Literal[UNIT_SYSTEMS], Literal[tuple(KEYS)]
 

@@ -1,5 +1,6 @@
 """One blood panel."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
@@ -45,15 +46,15 @@ async def report(request: Request, site: ThisSite) -> Response:
         records = interpret(panel, lab=site.lab_for(form.get("lab")), explain=True, indices="indices" in form)
         found = render.by_field(records["problems"][0])
         problems = [f"{render.field_label(name)}: {text}" if name else text for name, text in found]
-        values = report_values(records)
+        values = report_values(records, ["notes"])
         summary = f"{wording.headline(values['record'])} ({values['badges'][0][1]})"
         return render.fragment(render.html("panel_report.html", **values, problems=problems), summary, found)
 
     return await answer(request, job)
 
 
-def report_values(one: pl.DataFrame) -> dict[str, Any]:
-    """What panel_report.html needs of one record, but for its problems."""
+def report_values(one: pl.DataFrame, headers: Iterable[str]) -> dict[str, Any]:
+    """What panel_report.html needs of one record, but for its problems. `headers` are input columns to show."""
     record = one.row(0, named=True)
     badges = [("error", "incomplete")] if record["status"] == "error" else []
     if record["urgency"] != "routine":
@@ -61,4 +62,6 @@ def report_values(one: pl.DataFrame) -> dict[str, Any]:
     elif record["status"] == "ok":  # with a result unread, nobody can say that it is routine
         badges.append(("none", "routine"))
     badges.append(("review", "needs review") if record["review"] else ("fine", "can be released"))
-    return {"record": record, "badges": badges, "tests": analytes()}
+    cells = ((header, record.get(f"input.{header}", record.get(header))) for header in headers)
+    carried = [(header, cell) for header, cell in cells if isinstance(cell, str)]
+    return {"record": record, "badges": badges, "carried": carried, "tests": analytes()}

@@ -32,6 +32,7 @@ LEVELS = (
 PAGE = 50
 _MOST_EXPLAINED = 5000  # records; beyond this the opinion's reasons would keep the list waiting
 _LONGEST_COURSE = 200
+_MOST_CARRIED = 20  # of the input's other columns, under a report
 _DRAWING = threading.Lock()  # Matplotlib's settings are shared between threads
 
 router = APIRouter()
@@ -207,11 +208,13 @@ def _number(text: str) -> int:
 async def report(request: Request) -> Response:
     def job(body: bytes) -> Response:
         form = render.read_form(body)
-        records = _held(request).get(form.get("key", "")).records
+        worklist = _held(request).get(form.get("key", ""))
+        records, layouts = worklist.records, [layout for _, layout in worklist.run.inputs.tables]
         one = records.slice(_number(form.get("row", "")), 1)
         if one.is_empty():
             raise InputError("The worklist has no such row.")
-        values = report_values(one)
+        headers = dict.fromkeys(header for layout in layouts for header in (*layout.notes, *layout.carried))
+        values = report_values(one, list(headers)[:_MOST_CARRIED])
         problems = list(map(render.for_page, values["record"]["problems"]))
         drawn = _course(records, values["record"]["patient"])
         content = render.html("worklist_report.html", **values, problems=problems, course=drawn)
