@@ -77,6 +77,24 @@ def context(note):
         ("on thyroxine, started iron 2 weeks ago", {T4: True}),
         ("on thyroxine and tired for 3 weeks", {T4: True}),
         ("on thyroxine, repeat in 6 weeks", {T4: True}),
+        ("on thyroxin", {T4: True}),
+        ("levothyroxin 75mcg", {T4: True}),
+        ("On Levothryoxine 50", {T4: True}),
+        ("not on thyroxene", {T4: False}),
+        ("on carbimizole and amioderone", {ATD: True, "on_amiodarone": True}),
+        ("pregant 10 wks", {"pregnant": True, "gestation_weeks": 10}),
+        ("pregnant 28+0", {"pregnant": True, "gestation_weeks": 28}),
+        ("Hypothyroid on Rx", {T4: True}),
+        ("check TSH thyroxine 75", {T4: True}),
+        ("on thyroxine no side effects", {T4: True}),
+        ("thyroxine reduced to 75", {T4: True}),
+        ("back on pre pregnancy dose of thyroxine", {T4: True}),
+        ("Allergies: nil, on thyroxine", {T4: True}),
+        ("bloods for lithium monitoring", {"on_lithium": True}),
+        ("on Li", {"on_lithium": True}),
+        ("isnt on thyroxine", {T4: False}),
+        ("not on thyroid meds", {T4: False}),
+        ("pregnant=0; On thyroxine: 0", {"pregnant": False, T4: False}),
     ],
 )
 def test_plain_notes_are_read(note, expected):
@@ -130,6 +148,27 @@ def test_plain_notes_are_read(note, expected):
         "ex 28/40",
         "mother has Graves, on carbimazole",
         "wishes to become pregnant",
+        "liothyroxine 20mcg",
+        "on thyroid tablets",
+        "Graves on CBZ",
+        "booking bloods",
+        "G2P1 28+3",
+        "SVD at 39/40",
+        "prolonged jaundice, 37 weeks gestation, day 16",
+        "abnormal TFTs in pregnancy, baby now 4 months",
+        "oxford hip score 22/40",
+        "valproate pregnancy prevention",
+        "maternal hypothyroidism on thyroxine 20/40",
+        "d/c levothyroxine",
+        "wont take thyroxine",
+        "for amiodarone",
+        "asking about thyroxine",
+        "rash with carbimazole",
+        "amiodarone changed to bisoprolol",
+        "lithium switched to valproate",
+        "Allergies: penicillin, carbimazole",
+        "on thyroxine, please interpret",
+        "12 weeks pregnant please apply pregnancy ranges",
     ],
 )
 def test_doubt_gives_no_answer_and_is_quoted(note):
@@ -169,6 +208,15 @@ def test_doubt_gives_no_answer_and_is_quoted(note):
         "?thyroid cancer",
         "antithyroid antibodies",
         "parathyroidectomy",
+        "on metamizole, amlodipine and a probiotic",
+        "thyronine",
+        "TSH normal, thyroxine 100 nmol/L",
+        "Dr Rai requesting",
+        "2ww thyroid cancer",
+        "nan on thyroxine",
+        "dexamethasone suppression",
+        "Taking biotin can cause falsely low TSH",
+        "1st trimester reference range 0.1-2.5",
         "Patients taking biotin may have falsely low results",
         "Reference ranges in pregnancy: first trimester 0.1-2.5",
     ],
@@ -196,6 +244,8 @@ def test_rows_keep_their_order_and_blanks():
 
 def test_many_notes_read_as_few_do():
     notes = pl.Series(["ON THYROXINE", None, "tired", "12/40", "?pregnant"])
+    slips = pl.Series(["on thryoxine", "on lithum", "pregant", "28+3", "on carbamizole"])
+    assert read_notes(pl.concat([slips] * 100)).tail(5).equals(read_notes(slips))
     assert read_notes(pl.concat([notes] * 100)).tail(5).equals(read_notes(notes))
 
 

@@ -7,8 +7,10 @@ from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
 _NAMES = {"medicine", "state", "history", "procedure", "query"}
-DOUBTS = {"doubt", "question", "asks"}
+_HEDGES = {"doubt", "allergy"}
+DOUBTS = {*_HEDGES, "question", "asks"}
 _TAKEN = {"taking", "started"}
+_QUALIFIERS = {"word", "dose", "for", "link", "monitored", "number", "changed", "since"}
 JOINS = {"and", "or"}
 DENIALS = {"not", "stopped"}
 
@@ -19,6 +21,7 @@ class Token(NamedTuple):
     end: int
     fields: tuple[str, ...] = ()
     short: bool = False
+    vague: bool = False
 
 
 def is_meant(name: Token, before: list[str], after: list[str]) -> bool:
@@ -49,7 +52,7 @@ def answer_for(name: Token, before: list[str], after: list[str], following: list
     if leading is None or {*DOUBTS, "answer_no"} & set(leading):
         return None
     trailing = _own_after(after, taken=bool(_TAKEN & set(leading)))
-    if trailing is None or {"asked", "doubt", "question"} & set(trailing):
+    if trailing is None or {*_HEDGES, "asked", "question"} & set(trailing):
         return None
     if _NAMES & set(after):
         following = []
@@ -60,13 +63,13 @@ def answer_for(name: Token, before: list[str], after: list[str], following: list
     if name.kind in ("history", "procedure"):
         booked = leading[-1:] == ["for"] or trailing[:2] == ["taking", "number"]  # "thyroidectomy on 12/5"
         return None if name.kind == "procedure" and booked else True
-    return True if _holds_now(name.kind, leading, trailing, following) else None
+    return True if not name.vague and _holds_now(name.kind, leading, trailing, following) else None
 
 
 def _own_before(before: list[str]) -> list[str] | None:
     """Leave out the cues of an earlier name, as in "?hypothyroid on lithium". Null if unclear."""
     earlier = [at for at, kind in enumerate(before) if kind in _NAMES]
-    if not earlier or "doubt" in before:
+    if not earlier or _HEDGES & set(before):
         return before
     between = before[earlier[-1] + 1 :]
     if between == ["not"] and before[earlier[-1]] != "query":
@@ -88,7 +91,7 @@ def _own_after(after: list[str], taken: bool) -> list[str] | None:
         return own
     if own == ["not"] or (own == ["stopped"] and not taken):
         return None
-    if own and set(own) <= JOINS and {*DENIALS, "doubt", "asked", "answer_no"} & set(after):
+    if own and set(own) <= JOINS and {*DENIALS, *_HEDGES, "asked", "answer_no"} & set(after):
         return None  # "thyroxine and lithium stopped"
     while own and own[-1] in {*_TAKEN, *DENIALS, *JOINS, "asks"}:
         own.pop()
@@ -106,9 +109,7 @@ def _plainly_denied(kind: str, leading: list[str], trailing: list[str], followin
         passed = {*_TAKEN, *JOINS, "dose", kind} | ({"past"} if kind in ("history", "procedure") else set())
         governing = [cue for cue in leading if cue not in passed]
         # "Not taking thyroxine regularly" and "no thyroxine today" are said of someone who is on it.
-        qualified = around == ["not"] and {"word", "dose", "for", "number", "changed", "since"} & set(
-            trailing
-        )
+        qualified = around == ["not"] and _QUALIFIERS & set(trailing)
         ambiguous = kind in leading and "dose" in trailing  # "stopped carbimazole and thyroxine 50 mcg"
         return governing[-1:] == around and "past" not in governing and not qualified and not ambiguous
     rest = [cue for cue in trailing if cue != "dose"]
@@ -124,6 +125,17 @@ def _holds_now(kind: str, leading: list[str], trailing: list[str], following: li
     dated = {"year", "ago"} & {*leading, *trailing}
     if kind == "state":
         return not (dated or {"past", "since"} & set(leading) or "past" in trailing)
+    if leading[-1:] in (["for"], ["link"]) and not {"dose", "number", "monitored"} & set(trailing):
+        return False  # "for amiodarone", "rash with carbimazole"
+    if (
+        trailing[:1] == ["link"]
+        and not _TAKEN & set(leading)
+        and "dose" not in trailing
+        and "changed" not in leading
+    ):
+        return False  # "thyroxine to T3"
+    if trailing[:2] == ["changed", "link"] and not {"dose", "number"} & set(trailing):
+        return False  # "amiodarone changed to bisoprolol"
     cues = list(dropwhile(_TAKEN.__contains__, reversed(leading)))
     if "past" in leading and (len(cues) == len(leading) or cues[0] == "past"):
         return False  # "history of lithium", "was on lithium"; but "last TSH 5 on thyroxine" stands

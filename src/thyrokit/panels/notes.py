@@ -5,25 +5,29 @@ The words are in data/notes.toml.
 """
 
 import re
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
+from difflib import get_close_matches
+from functools import cache, lru_cache
 from typing import Any
 
 import polars as pl
 
 from thyrokit.formats.cells import FEW, as_text, by_distinct
 from thyrokit.panels.note_grammar import DENIALS, DOUBTS, JOINS, Token, answer_for, is_meant
+from thyrokit.panels.shipped import shipped
 
 LONGEST_NOTE = 10_000  # characters; a longer note is not read, and is reported as unsure
 _LONGEST_CLAUSE = 60  # words
 _WEEKS_IN = {"d": 1 / 7, "7": 1 / 7, "w": 1.0, "52": 1.0, "m": 30.4375 / 7, "12": 30.4375 / 7}
 _COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8}
 
+_USUAL_DOSES = {str(dose) for dose in range(25, 301, 25)}  # of levothyroxine, often typed with no unit
+_EITHER = "thyroid hormone?"  # stands for a word such as "liothyroxine"
+
 _TOKEN = re.compile(
-    r"(?P<dose>\d+(?:[.,]\d+)? ?(?:mcg|[uµμm]g|micrograms?)\b(?!/[dm]?l\b))"
+    r"(?P<answer_no>(?<=[:=])(?<!\d:) ?0(?![\w.,/])|(?<![\w.,])0 ?(?:mcg|mg)\b)"  # "pregnant=0"
+    r"|(?P<dose>\d+(?:[.,]\d+)? ?(?:mcg|[uµμm]g|micrograms?)\b(?!/[dm]?l\b))"
     r"|(?P<year>(?<![\w.])(?:19|20)\d\d\b)"
     r"|(?P<number>\d+(?:[.,/+]\d+)*)"
     r"|(?P<word>\b[rfhsn]/[ohpa]\b|\+ve\b|(?<=\w)&[tf]\b|[^\W_]+(?:'[a-z]+)?)"
@@ -35,9 +39,9 @@ _TOKEN = re.compile(
 _WEEKS = r"(?<![\d.,/+-])(\d\d?(?:\.\d)?)(?: ?\+ ?([0-6]))?"
 _GESTATION = re.compile(
     rf"{_WEEKS}(?:[ -]?(?:weeks?|wks?|w)'?|/52)(?: of)? (?:preg|gestation|antenatal)"
-    rf"|(?:pregnant|pregnancy|preg|gestation|gestational age|antenatal)[ ,:=(-]*(?:at |now )?"
+    rf"|(?:preg[a-z]{{0,7}}|gestation|gestational age|antenatal)[ ,:=(-]*(?:at |now )?"
     rf"{_WEEKS} ?(?:weeks?|wks?|w|/52)\b(?! ago)"
-    rf"|{_WEEKS}/40\b"
+    rf"|{_WEEKS}/40\b|preg[a-z]{{0,7}}[ ,:=(-]*(\d\d?)\+([0-6])\b"
 )
 _TIME_ON_DOSE = re.compile(
     rf"(?P<lasting>\bfor )?(?<![\w./-])(?P<count>\d{{1,3}}(?:\.\d)?|{'|'.join(_COUNTS)})"
@@ -55,25 +59,52 @@ class _Vocabulary:
 
 @cache
 def _vocabulary() -> _Vocabulary:
-    data = tomllib.loads(files("thyrokit.panels").joinpath("data/notes.toml").read_text("utf-8"))
+    data = shipped("notes")
 
     def words(phrase: str) -> tuple[str, ...]:
         return tuple(found.group() for found in _TOKEN.finditer(phrase)) or (phrase,)
 
     phrases: dict[tuple[str, ...], tuple[str, tuple[str, ...], str]] = {}
     for field, entry in data["context"].items():
-        for listed in ("names", "test_names", "short_names"):
+        for listed in ("names", "test_names", "short_names", "vague_names"):
             for name in entry.get(listed, ()):
                 earlier = phrases.get(words(name), ("", ()))[1]
                 phrases[words(name)] = (entry["kind"], (*earlier, field), listed)
-    hint = "|".join(sorted({re.escape(max(phrase, key=len)) for phrase in phrases} | {"/40"}))
+    hints = {re.escape(max(phrase, key=len)) for phrase in phrases}
+    hints |= {end for word in data["often_misspelt"] for end in _ends(word)}
+    hint = "|".join(sorted(hints | {"/40", r"\d\+[0-6]"}))
     for kind, cues in data["cues"].items():
         phrases |= {(cue,) if cue[0] == "&" else words(cue): (kind, (), "") for cue in cues}
+    phrases[_EITHER,] = ("medicine", ("on_levothyroxine",), "vague_names")
     lengths: dict[str, list[int]] = {}
     for phrase in sorted(phrases, key=len, reverse=True):
         if len(phrase) not in lengths.setdefault(phrase[0], []):
             lengths[phrase[0]].append(len(phrase))
     return _Vocabulary(tuple(data["context"]), phrases, lengths, hint)
+
+
+def _ends(word: str) -> tuple[str, str]:
+    """A slip of the keys leaves one of these as it is."""
+    return word[:4], word[-5:]
+
+
+@lru_cache(maxsize=4096)
+def _respelt(word: str) -> str:
+    """The word that was meant: thyroxine for "thyroxene". Between two medicines, a name that is vague."""
+    vocabulary = _vocabulary()
+    if word in vocabulary.lengths or not word.isalpha():
+        return word
+    alike = [
+        right
+        for right in shipped("notes")["often_misspelt"]
+        if right[0] == word[0]
+        and abs(len(right) - len(word)) <= 2
+        and any(end in word for end in _ends(right))
+    ]
+    close = get_close_matches(word, alike, cutoff=0.85)
+    if len({vocabulary.phrases[right,][1] for right in close}) > 1:
+        return _EITHER
+    return close[0] if close else word
 
 
 def read_notes(notes: pl.Series) -> pl.DataFrame:
@@ -113,6 +144,8 @@ def _read(note: str) -> dict[str, Any]:
                 quotes.setdefault(field, []).append(quote)
 
     found: dict[str, Any] = {field: _settle(field, names) for field, names in said.items()}
+    if found.get("pregnant") and any(word in text for word in shipped("notes")["newborn"]):
+        found["pregnant"] = None
     if found.get("pregnant") and (weeks := _gestation(text, about_patient)):
         found["gestation_weeks"] = weeks
     alone = sum(field.startswith("on_") for field in said) == 1
@@ -144,7 +177,7 @@ def _settle(field: str, names: dict[str, set[bool | None]]) -> bool | None:
 def _tokens(text: str) -> Iterator[Token]:
     vocabulary = _vocabulary()
     found = list(_TOKEN.finditer(text))
-    words = tuple(match.group() for match in found)
+    words = tuple(_respelt(word) if 5 < len(word := match.group()) < 20 else word for match in found)
     of_tests = any(vocabulary.phrases.get((word,), ("",))[0] == "testing" for word in words)
     at = 0
     while at < len(found):
@@ -155,15 +188,24 @@ def _tokens(text: str) -> Iterator[Token]:
                 at += len(phrase)
                 kind, fields, listed = entry
                 short = listed == "short_names" or (listed == "test_names" and of_tests)
-                yield Token("word" if kind == "testing" else kind, start, found[at - 1].end(), fields, short)
+                if short and phrase[0] not in ("t4", "t3") and _is_bare_dose(words[at : at + 2]):
+                    short = False
+                kind = "word" if kind == "testing" else kind
+                yield Token(kind, start, found[at - 1].end(), fields, short, listed == "vague_names")
                 break
         else:
             kind = found[at].lastgroup or "word"
             if kind == "number" and re.fullmatch(r"([1-3]?\d|4[0-3])(\+[0-6])?/40", words[at]):
                 yield Token("state", start, found[at].end(), ("pregnant",))
+            elif kind == "number" and re.fullmatch(r"([1-3]\d|4[0-2])\+[0-6]", words[at]):  # "G2P1 28+3"
+                yield Token("state", start, found[at].end(), ("pregnant",), vague=True)
             else:
                 yield Token("ago" if words[at] == "ago" else kind, start, found[at].end())
             at += 1
+
+
+def _is_bare_dose(words: tuple[str, ...]) -> bool:
+    return bool(words) and words[0] in _USUAL_DOSES and not {"nmol", "pmol", "ng"} & set(words)
 
 
 def _clauses(tokens: Iterator[Token]) -> Iterator[tuple[list[Token], bool]]:
@@ -190,15 +232,25 @@ def _answers(
     listing = None  # the kind of the last name, if it was denied or doubted: a list after it may be too
     for at, (clause, opens) in enumerate(clauses):
         kinds = {token.kind for token in clause}
-        if "general" in kinds:
-            return
+        # Standing advice is about nobody, but "on thyroxine, please interpret" may not be that.
+        own = len(clause) == 1 or clause[0].kind in ("taking", "started")
+        own = own or (clause[0].kind == "number" and clause[1].start > clause[0].end)
+        advice = "general" in kinds
         if opens:
             relative, family, listing = False, False, None
         following = clauses[at + 1][0] if at + 1 < len(clauses) else []
         if any(token.fields for token in following):
             following = []  # it has a subject of its own
         elif at + 1 < len(clauses) and not clauses[at + 1][1] and any(t.kind == "general" for t in following):
-            return  # "In pregnancy, other ranges apply"
+            advice = True  # "In pregnancy, other ranges apply"
+        if advice:
+            if own:
+                taken = clause[0].kind in ("taking", "started")
+                yield (
+                    clause,
+                    [(token, None) for token in clause if token.fields and (taken or not token.short)],
+                )
+            return
         answers: list[tuple[Token, bool | None]] = []
         for place, name in enumerate(clause):
             family = family or name.kind == "family"
@@ -221,6 +273,8 @@ def _answers(
             answers.append((name, answer))
         if answers:
             listing = None if answers[-1][1] else answers[-1][0].kind
+        if "allergy" in kinds:
+            listing = "medicine"
         if "person" in kinds:
             relative = True
             # "Pregnant mother has Graves": the patient's or not, a person should look.
