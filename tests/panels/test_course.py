@@ -1,3 +1,4 @@
+from itertools import combinations
 from xml.etree import ElementTree
 
 import pytest
@@ -27,6 +28,18 @@ def test_ft4_is_not_joined_across_a_change_of_interval():
         [len(line.get_xdata()) for line in axes.lines if line.get_linestyle() == "-"] for axes in figure.axes
     ]
     assert joined == [[3], [2, 1]]
+
+
+def test_labels_of_crowded_samples_do_not_overlap():
+    days = ("2021-01-05", "2021-02-01", "2021-02-21", "2021-03-15", "2024-01-01")
+    values = (90, 48, 30, 29, 14)
+    figure = Figure(figsize=(7.2, 5), layout="constrained")
+    course(panels(*((day, 2, f"{ft4} pmol/L") for day, ft4 in zip(days, values, strict=True)))).draw(figure)
+    figure.draw_without_rendering()
+    for axes in figure.axes:
+        boxes = [text.get_window_extent() for text in axes.texts]
+        assert len(boxes) > 1
+        assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
 
 
 def test_the_svg_keeps_limits_and_names_as_text():

@@ -178,12 +178,22 @@ def _draw_test(axes: "Axes", points: list[dict[str, Any]], start: Any, end: Any)
             [p["collected"] for p in alike], [height(p) for p in alike], marker, color=colour, clip_on=False
         )
 
-    labelled = None
-    for point in points if len(points) <= _MOST_LABELS else ():
-        above = labelled is None or point["collected"] - labelled > (end - start) * 0.05
-        labelled = point["collected"] if above else None
+    # Where samples crowd, the latest is labelled. Places are shares of the width and height.
+    places = [
+        (
+            (p["collected"] - start) / (end - start),
+            axes.transLimits.transform(axes.transScale.transform((0, height(p))))[1],
+        )
+        for p in points[: _MOST_LABELS + 1]
+    ]
+    for at, point in enumerate(points if len(points) <= _MOST_LABELS else ()):
+        x, y = places[at]
+        if any(other_x - x < 0.06 and -0.1 < other_y - y < 0.16 for other_x, other_y in places[at + 1 :]):
+            continue
+        crowded = at > 0 and x - places[at - 1][0] < 0.06
         value = f"{point['value']:.3g}" if point["value"] < 1000 else f"{point['value']:.0f}"
         axes.annotate(
             f"{point['comparator'] or ''}{value}", (point["collected"], height(point)),
-            (0, 7 if above else -13), textcoords="offset points", ha="center", fontsize=8.5,
+            (5, 3) if crowded else (0, 7), textcoords="offset points", ha="left" if crowded else "center",
+            fontsize=8.5,
         )  # fmt: skip
