@@ -1,7 +1,7 @@
 """Rows sorted into bins and kept compressed in memory, so that a large table is worked a bin at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from io import BytesIO
 
 import polars as pl
@@ -12,9 +12,9 @@ _LOOSE_ROWS = 400_000
 class Bins:
     """`key` numbers each row's bin. While there are few rows they stay together as they are, in one bin."""
 
-    def __init__(self, key: pl.Expr) -> None:
+    def __init__(self, key: Callable[[pl.DataFrame], pl.Series]) -> None:
         self.rows = 0
-        self._key = key.alias("__bin")
+        self._key = key
         self._loose: list[pl.DataFrame] = []
         self._packed: dict[int, list[bytes]] = defaultdict(list)
 
@@ -30,13 +30,16 @@ class Bins:
             self._pack()
             for number in sorted(self._packed):
                 yield pl.concat(map(pl.read_ipc, self._packed[number]), how="diagonal", rechunk=True)
+        elif len(self._loose) == 1 and self.rows:
+            yield self._loose[0]
         elif self.rows:
             yield pl.concat(self._loose, how="diagonal", rechunk=True)
 
     def _pack(self) -> None:
         if not self._loose:
             return
-        frame, self._loose = pl.concat(self._loose, how="diagonal").with_columns(self._key), []
+        frame, self._loose = pl.concat(self._loose, how="diagonal"), []
+        frame = frame.with_columns(self._key(frame).alias("__bin"))
         for (number,), part in frame.partition_by("__bin", as_dict=True, include_key=False).items():
             packed = BytesIO()
             part.write_ipc(packed, compression="lz4")

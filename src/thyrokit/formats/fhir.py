@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from thyrokit.formats import fhir_types as fhir
 from thyrokit.formats.fhir_context import Chart
@@ -12,6 +12,7 @@ from thyrokit.formats.long import (
     Result,
     Selection,
     Status,
+    abnormal_flag,
     context_value,
     lines,
     moment,
@@ -41,6 +42,7 @@ class FhirReader:
         self._selection = selection
         self._store = Store(self._is_needed)
         self._reports: dict[Found, Found] = {}  # an Observation's DiagnosticReport
+        self._unexplained: set[Found] = set()  # unfinished reports whose results all look final
         self._charts: dict[object, Chart] = defaultdict(Chart)
         self._unnamed: dict[object, int] = {}
         self._people: dict[tuple[Scope, str | None], _Who] = {}
@@ -49,28 +51,44 @@ class FhirReader:
         self._store.add(stream, name, source)
 
     def results(self) -> Iterator[Result]:
-        for found in self._store.found:
-            if isinstance(found.resource, fhir.DiagnosticReport):
-                self._link(found)
+        reports = [found for found in self._store.found if isinstance(found.resource, fhir.DiagnosticReport)]
+        for report in reports:
+            self._link(report)
         rows: list[tuple[Result, Chart | None]] = []
         for found in self._store.found:
             if isinstance(found.resource, str):
-                rows.append(
-                    (
-                        Result(
-                            found.scope.source, found.scope.number, place=found.place, fault=found.resource
-                        ),
-                        None,
-                    )
-                )
+                rows.append((_row(found, fault=found.resource), None))
+                if found.about and found.about.subject:
+                    taken = moment(found.about.effective()) if found.kind == "Observation" else None
+                    chart = self._charts[self._who(found.about.subject, found).chart]
+                    chart.unread.add(taken.text[:10] if taken else None)
             elif isinstance(found.resource, fhir.Observation):
                 rows.extend(self._observed(found))
             elif isinstance(found.resource, fhir.MedicationUse | fhir.Condition):
                 self._chart(found)
-        for row, chart in rows:
-            if chart and (chart.medicines or chart.conditions or chart.observed):
-                chart.describe(row)
+        for row, about in rows:
+            if about and (about.medicines or about.conditions or about.observed or about.unread):
+                about.describe(row)
             yield row
+        yield from self._cancellations(reports)
+
+    def _cancellations(self, reports: list[Found]) -> Iterator[Result]:
+        """A report's last version may withdraw it without listing its results again."""
+        if not any(map(_is_withdrawn, reports)):
+            return
+        latest: dict[tuple[object, str], tuple[Found, _Who]] = {}
+        dated = all(_issued(found.resource) for found in reports)
+        for found in sorted(reports, key=lambda each: _issued(each.resource) or "") if dated else reports:
+            if order := _order(found.resource):
+                who = self._who(found.resource.subject, found)
+                latest[who.chart, order] = (found, who)
+        for (_, order), (found, who) in latest.items():
+            if who.patient and _is_withdrawn(found):
+                row = _row(
+                    found, order=order, status="withdrawn", patient=who.patient, authority=who.authority
+                )
+                set_birth(row, who.born)
+                yield row
 
     def _is_needed(self, resource: fhir.Resource) -> bool:
         if not isinstance(resource, fhir.Observation):
@@ -84,10 +102,14 @@ class FhirReader:
 
     def _link(self, report: Found) -> None:
         waiting = [(reference, report.scope) for reference in report.resource.result]
+        if _word(report.resource.status) in ("partial", "preliminary", "registered"):
+            self._unexplained.add(report)
         while waiting:
             member = self._store.follow(*waiting.pop(), fhir.Observation)
             if member and member[1] not in self._reports:
                 self._reports[member[1]] = report
+                if _STATUS.get(_word(member[0].status)) in ("pending", "preliminary"):
+                    self._unexplained.discard(report)
                 waiting += [(reference, member[1].scope) for reference in member[0].has_member]
 
     def _observed(self, found: Found) -> Iterator[tuple[Result, Chart | None]]:
@@ -114,12 +136,14 @@ class FhirReader:
         )
         taken = next(filter(None, map(moment, times)), None)
         day = taken.text[:10] if taken else None
-        issued = moment(observation.issued or report.issued or observation.meta.last_updated)
+        issued = _sortable(observation.issued or report.issued or observation.meta.last_updated)
         status = _STATUS.get(_word(observation.status), "unknown")
         if _STATUS.get(_word(report.status)) == "withdrawn":
             status = "withdrawn"
         elif status == "final" and _STATUS.get(_word(report.status)) == "corrected":
             status = "reissued"
+        elif status == "final" and holder in self._unexplained:
+            status = "preliminary"
         requests = [(r, found.scope) for r in observation.based_on] + [
             (r, report_scope) for r in report.based_on
         ]
@@ -129,7 +153,7 @@ class FhirReader:
             value, unit = _value(part)
             if not code and not name and value:
                 fault = "This Observation has a value and names no test."
-                yield Result(found.scope.source, found.scope.number, place=found.place, fault=fault), None
+                yield _row(found, fault=fault), None
             elif self._selection.wanted(code, name):
                 if (
                     value is None
@@ -137,19 +161,15 @@ class FhirReader:
                     and (observation.has_member or observation.component)
                 ):
                     continue  # a heading
-                row = Result(found.scope.source, found.scope.number, place=found.place, code=code, name=name)
-                row.value, row.unit, row.status = value, unit, status
+                row = _row(found, code=code, name=name, flag=_flag(part))
+                row.value, row.unit, row.status = value or _why_absent(part), unit, status
                 row.interval, row.problem = _interval(part, unit)
                 row.patient, row.authority, row.subject, row.sex = who[:4]
                 row.group = 0 if who.patient else self._unnamed.setdefault(who.chart, len(self._unnamed))
                 row.sample = _identifier(specimen.identifier)[0] or _name(reference)
                 row.specimen = lines(*specimen.type.codes(), *specimen.type.names())
-                row.order = (
-                    _identifier(report.identifier)[0]
-                    or _text(report.id)
-                    or (_name(requests[0][0]) if requests else None)
-                )
-                row.result, row.issued = _text(observation.id), issued.text if issued else None
+                row.order = _order(report) or (_name(requests[0][0]) if requests else None)
+                row.result, row.issued = _text(observation.id), issued
                 row.comment = lines(observation.comment, *(note.text for note in observation.note))
                 row.notes = lines(*self._request_notes(requests)) if requests else None
                 if taken:
@@ -165,7 +185,7 @@ class FhirReader:
                 coded = part.value_codeable_concept
                 answers = coded.codes() + coded.names() if coded else [value] if value else []
                 if cell := context_value(
-                    column, answers, part.value_quantity and (part.value_quantity.code or unit)
+                    column, answers, (part.value_quantity.code or unit) if part.value_quantity else None
                 ):
                     chart.observed.setdefault(day, {})[column] = cell
 
@@ -232,6 +252,43 @@ _NO_REPORT = fhir.DiagnosticReport()
 _NO_SPECIMEN = fhir.Specimen()
 
 
+def _row(found: Found, **fields: Any) -> Result:
+    return Result(found.scope.source, found.scope.number, place=found.place, **fields)
+
+
+def _order(report: fhir.DiagnosticReport) -> str | None:
+    return _identifier(report.identifier)[0] or _text(report.id)
+
+
+def _is_withdrawn(found: Found) -> bool:
+    return _STATUS.get(_word(found.resource.status)) == "withdrawn"
+
+
+def _issued(report: fhir.DiagnosticReport) -> str | None:
+    return _sortable(report.meta.last_updated or report.issued)
+
+
+def _sortable(time: str | None) -> str | None:
+    found = moment(time)
+    return found.sortable() if found else None
+
+
+def _flag(part: fhir.Component) -> str | None:
+    sent = part.interpretation
+    if not sent:
+        return None
+    if isinstance(sent, str):
+        return abnormal_flag([sent])
+    concepts = sent if isinstance(sent, tuple) else (sent,)
+    return abnormal_flag(code for each in concepts for code in (*each.codes(), *each.names()))
+
+
+def _why_absent(part: fhir.Component) -> str | None:
+    """A result that was wanted and is missing is outstanding, unlike one "not-performed"."""
+    reason = part.data_absent_reason
+    return "pending" if reason and not any(code.startswith("not-") for code in reason.codes()) else None
+
+
 def _word(code: str | None) -> str | None:
     return code and code.strip().lower()
 
@@ -284,8 +341,8 @@ def _value(part: fhir.Component) -> tuple[str | None, str | None]:
         return "a range" if part.value_ratio is None else "a ratio", None
     if part.value_boolean is not None:
         return "yes" if part.value_boolean else "no", None
-    coded = part.value_codeable_concept
-    return (part.value_string or "").strip() or _text(part.value_integer) or (coded and coded.label()), None
+    coded = part.value_codeable_concept.label() if part.value_codeable_concept else None
+    return (part.value_string or "").strip() or _text(part.value_integer) or coded, None
 
 
 def _interval(part: fhir.Component, unit: str | None) -> tuple[str | None, str | None]:

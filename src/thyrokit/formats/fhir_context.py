@@ -23,6 +23,7 @@ class Chart:
     medicines: list[tuple[str, MedicationUse]] = field(default_factory=list)
     conditions: list[Condition] = field(default_factory=list)
     observed: dict[str | None, dict[str, str]] = field(default_factory=dict)  # day -> column -> value
+    unread: set[str | None] = field(default_factory=set)  # the days of resources that could not be read
     last_day: str = ""  # of the patient's samples
     _days: dict[str, tuple[str | None, str | None, str | None]] = field(default_factory=dict)
 
@@ -34,6 +35,8 @@ class Chart:
                 lines(*(self._condition(c, day) for c in self.conditions)),
             )
         row.medicines, row.undated_medicines, row.conditions = self._days[day]
+        if self.unread & {None, day}:
+            row.problem = lines(row.problem, "Another resource about this patient could not be read.")
         for when in (None, day) if day == self.last_day else (day,):
             for column, value in self.observed.get(when, {}).items():
                 setattr(row, column, lines(row.notes, value) if column == "notes" else value)

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, TypeVar
 import msgspec
 
 from thyrokit.errors import InputError
-from thyrokit.formats.fhir_types import TYPES, Bundle, Entry, Head, Reference, Resource
+from thyrokit.formats.fhir_types import TYPES, Bundle, Entry, Event, Head, Reference, Resource
 
 LARGEST_DOCUMENT = 512 << 20  # bytes of one JSON file, or of one line of NDJSON
 DEEPEST_NESTING = 16  # bundles within bundles
@@ -46,6 +46,7 @@ class Found:
     url: str | None
     place: str
     scope: Scope
+    about: Event | None = None  # whose it was and when, if it could not be read and that much could
 
 
 class Store:
@@ -107,7 +108,8 @@ class Store:
         except (*_BROKEN, InputError) as error:
             if kind == "Patient":
                 self.lost_patients.add(scope.source)
-            self.found.append(Found(f"This {kind} cannot be read: {_why(error)}.", "", None, place, scope))
+            why = f"This {kind} cannot be read: {_why(error)}."
+            self.found.append(Found(why, kind, url, place, scope, _event(text) if kind in TYPES else None))
             return
         if isinstance(resource, Bundle):
             self._add_entries(resource, place, self._scope(scope.source, scope), depth + 1)
@@ -122,7 +124,7 @@ class Store:
         if url == "#":
             scope.known[f"#{resource.id}"] = found
             return
-        for name in filter(None, (url, resource.id and f"{kind}/{resource.id}")):
+        for name in filter(None, (url, f"{kind}/{resource.id}" if resource.id else None)):
             # In a bundle that joins two servers' records, a short name may be either's; a full one is exact.
             scope.known.setdefault(name, found)
             other = self._anywhere.setdefault(name, found)
@@ -179,6 +181,13 @@ def _is_resource(line: bytes) -> bool:
     except _BROKEN:
         return False
     return True
+
+
+def _event(text: Any) -> Event | None:
+    try:
+        return msgspec.json.decode(text, type=Event)
+    except _BROKEN:
+        return None
 
 
 def _why(error: Exception) -> str:

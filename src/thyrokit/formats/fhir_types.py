@@ -119,6 +119,8 @@ class Component(Event, frozen=True):
     value_codeable_concept: Concept | None = None
     value_range: dict[str, Raw] | None = None
     value_ratio: dict[str, Raw] | None = None
+    data_absent_reason: Concept | None = None
+    interpretation: tuple[Concept, ...] | Concept | str = ()  # one concept in STU3
     reference_range: tuple[Interval, ...] = ()
 
 
@@ -136,6 +138,7 @@ class Observation(Component, frozen=True):
 class DiagnosticReport(Event, frozen=True):
     identifier: tuple[Identifier, ...] = ()
     issued: str | None = None
+    meta: Meta = Meta()
     specimen: tuple[Reference, ...] = ()
     based_on: tuple[Reference, ...] = ()
     result: tuple[Reference, ...] = ()
@@ -182,7 +185,6 @@ class MedicationUse(Event, frozen=True):
     do_not_perform: bool = False
     taken: str | None = None  # STU3
     authored_on: str | None = None
-    date_asserted: str | None = None
     dosage_instruction: tuple[Dosage, ...] = ()
 
 

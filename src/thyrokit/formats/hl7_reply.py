@@ -28,7 +28,7 @@ def with_notes(message: bytes, notes: Mapping[int, Sequence[str]]) -> bytes:
 
     Notes are written in ASCII, which is right whatever character set the message declares.
     """
-    text = message.decode("latin-1")  # one character for each byte
+    text = message.decode(errors="surrogateescape")  # gives every byte back, whatever the character set
     syntax = Syntax.of(text)
     places: dict[int, tuple[int, int]] = {}  # OBX -> where its notes end, and the last number that they use
     count, under_result = 0, False
@@ -52,7 +52,7 @@ def with_notes(message: bytes, notes: Mapping[int, Sequence[str]]) -> bytes:
                 syntax.line_end + syntax.field.join(("NTE", str(at), "L", syntax.escaped(_ascii(note))))
             )
         done = end
-    return "".join((*pieces, text[done:])).encode("latin-1")
+    return "".join((*pieces, text[done:])).encode(errors="surrogateescape")
 
 
 def _ascii(text: str) -> str:

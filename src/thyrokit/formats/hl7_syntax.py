@@ -13,6 +13,7 @@ LARGEST_MESSAGE = 16 << 20  # bytes
 # At the start of a line, or anywhere with the usual delimiters: files get joined with nothing between them.
 _START = re.compile(rb"MSH(?:\|\^~\\&|(?<![^\r\n\x0b\x1c]MSH)[!-/:-@\[-`{-~])")
 _FIRST_LINES = re.compile(r"(?:\A|[\r\n\x0b])[\s\ufeff]{0,9}(?:MSH|FHS|BHS)(?:\||[^\w\s]{5})")
+_LINE_END = re.compile(r"\r\n?|\n")
 _CHARACTER_SET = re.compile(rb"\|8859/(\d\d?)\b")
 
 
@@ -60,10 +61,11 @@ class Syntax:
     line_end: str
     breaks: re.Pattern[str]  # between segments
     begins: re.Pattern[str]  # a segment
+    tidy: re.Pattern[str]  # a message of nothing but segments, each with the same line end
 
     @staticmethod
     def of(message: str) -> "Syntax":
-        end = re.search(r"\r\n?|\n", message)
+        end = _LINE_END.search(message)
         return _syntax(message[3:8], end.group() if end else "\r")
 
     def unescaped(self, text: str) -> str | None:
@@ -77,6 +79,19 @@ class Syntax:
             )
         text = text.strip()
         return text if text and text != '""' else None
+
+    def piece(self, text: str, index: int = 0) -> str | None:
+        """A component of a field, counted from 0."""
+        parts = text.split(self.component, index + 1)
+        return self.unescaped(parts[index]) if index < len(parts) else None
+
+    def subpiece(self, text: str, index: int = 0) -> str | None:
+        """The first subcomponent of a component that is not empty."""
+        parts = text.split(self.component, index + 1)
+        for each in parts[index].split(self.part) if index < len(parts) else ():
+            if found := self.unescaped(each):
+                return found
+        return None
 
     def _meaning(self, match: re.Match[str]) -> str:
         code = match[1]
@@ -104,9 +119,9 @@ def _syntax(delimiters: str, line_end: str) -> Syntax:
     # Where segments end in CR, a bare LF is text, unless a segment plainly follows it.
     breaks = r"\r\n?|\n" if line_end == "\n" else rf"\r\n?|\n(?=[A-Z][A-Z0-9]{{2}}{re.escape(delimiters[0])})"
     field, component, repeat, escape, part = tuple(delimiters)
-    return Syntax(
-        field, component, repeat, escape, part, line_end, re.compile(f"({breaks}|\x1c)"), re.compile(name)
-    )
+    tidy = rf"(?:[A-Z][A-Z0-9]{{2}}{re.escape(field)}[^\r\n\x1c]*+(?<![\x00-\x20\ufeff]){line_end})++"
+    patterns = map(re.compile, (f"({breaks}|\x1c)", name, tidy))
+    return Syntax(field, component, repeat, escape, part, line_end, *patterns)
 
 
 def segments(message: str, syntax: Syntax) -> Iterator[tuple[str, int]]:
@@ -121,6 +136,6 @@ def segments(message: str, syntax: Syntax) -> Iterator[tuple[str, int]]:
                 if last:
                     yield last, last_end
                 last = text
-            last_end = at + len(line.rstrip("\n\x0b\x1a"))
+            last_end = at + len(line.rstrip("\n\x0b\x1a\ufeff"))
         at += len(line) + len(line_end)
     yield last, last_end

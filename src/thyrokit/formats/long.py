@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import islice
 from typing import Literal, NamedTuple
@@ -16,7 +16,7 @@ import polars as pl
 Status = Literal["final", "reissued", "corrected", "preliminary", "unknown", "pending", "withdrawn"]
 
 
-class Result(msgspec.Struct, gc=False):
+class Result(msgspec.Struct, gc=False, omit_defaults=True):
     """A row of the long table. Times are ISO text, as the clock read where they were written.
 
     A row with a `fault` and no test stands for a message that could not be read. A withdrawn row with an
@@ -36,12 +36,13 @@ class Result(msgspec.Struct, gc=False):
     result: str | None = None  # the result's own identifier
     time: str | None = None
     zone: str | None = None
-    issued: str | None = None
+    issued: str | None = None  # text that sorts in order of issue
     code: str | None = None  # every code of the test, one to a line
     name: str | None = None  # likewise
     value: str | None = None
     unit: str | None = None
     interval: str | None = None
+    flag: str | None = None  # the sender's own, if it is abnormal
     status: Status | None = None
     comment: str | None = None
     specimen: str | None = None
@@ -76,9 +77,18 @@ class Selection:
 
 
 def frames(results: Iterable[Result], size: int = 50_000) -> Iterator[pl.DataFrame]:
-    remaining = iter(results)
-    while rows := [msgspec.structs.astuple(row) for row in islice(remaining, size)]:
-        yield pl.DataFrame(list(zip(*rows, strict=True)), schema=SCHEMA, orient="col")
+    """Batches of the long table. A number that is 0 comes as null."""
+    remaining, encode = iter(results), msgspec.json.Encoder().encode_lines
+    while rows := list(islice(remaining, size)):
+        yield pl.read_ndjson(encode(rows), schema=SCHEMA)
+
+
+_ABNORMAL = {code: code[0] for code in ("H", "HH", "HU", "L", "LL", "LU", "A", "AA")} | {">": "H", "<": "L"}
+
+
+def abnormal_flag(codes: Iterable[str]) -> str | None:
+    """H, L or A from the codes of HL7 table 0078, which FHIR shares."""
+    return next(filter(None, (_ABNORMAL.get(code.strip().upper()) for code in codes)), None)
 
 
 def lines(*texts: str | None) -> str | None:
@@ -89,6 +99,12 @@ def lines(*texts: str | None) -> str | None:
 class Moment(NamedTuple):
     text: str  # 2024-03-01T08:30:00, or 2024-03-01
     zone: str | None
+
+    def sortable(self) -> str:
+        """In UTC where the zone is known, since a correction may come from a system in another zone."""
+        if not self.zone or "T" not in self.text or not "0002" < self.text < "9999":
+            return self.text
+        return datetime.fromisoformat(self.text + self.zone).astimezone(UTC).isoformat()[:19]
 
 
 _MOMENT = re.compile(

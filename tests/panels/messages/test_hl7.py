@@ -134,7 +134,8 @@ def test_final_follows_preliminary_and_a_resent_message_counts_once(make):
 def test_two_final_values_are_an_error_unless_they_are_one_value_in_two_units(make):
     (panel,) = make.panels(make.hl7(make.obx("21"), make.ft4()) + make.hl7(make.obx("2.1")))
     assert "21 mIU/L and 2.1 mIU/L" in panel["__fault"]
-    assert ("tsh" in panel, panel["ft4"]) == (False, "15")
+    assert (panel["tsh"], panel["tsh_status"], panel["ft4"]) == ("21", "unknown", "15")
+    assert "tsh" not in make.panels(make.hl7(make.obx("1.2"), make.obx("2.1")))[0]
     assert "__fault" not in make.panels(make.hl7(make.ft4("15"), make.ft4("1.17", unit="ng/dL")))[0]
     assert "__fault" not in make.panels(make.hl7(make.ft4("10", unit="ng/L"), make.ft4("1", unit="ng/dL")))[0]
     assert "__fault" in make.panels(make.hl7(make.ft4("15"), make.ft4("2.5", unit="ng/dL")))[0]

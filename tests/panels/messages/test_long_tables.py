@@ -105,7 +105,7 @@ def test_each_file_keeps_its_own_decimal_mark(make):
 )
 def test_pitfall_8_a_limit_in_the_comment(make, comment, value):
     (panel,) = make.panels(table(f"A,TSH,,{comment}", header="patient,test,value,comments"))
-    assert (panel.get("tsh"), "__problem" in panel) == (value, value is None)
+    assert (panel.get("tsh"), "__problem" in panel) == (value or "see comment", value is None)
 
 
 def test_pitfall_9_a_redacted_value_beside_a_numeric_column(make):

@@ -34,11 +34,11 @@ def _identified(rows: pl.DataFrame) -> pl.DataFrame:
     """Tell apart patients who share an identifier; it is qualified only where that is needed."""
     patient = pl.col("patient")
     rows = rows.with_columns(identifier=patient)
-    if rows["authority"].drop_nulls().n_unique() > 1:
+    if rows["authority"].min() != rows["authority"].max():
         shared = pl.col("authority").drop_nulls().n_unique().over("patient") > 1
         qualified = pl.format("{} ({})", "patient", "authority").fill_null(patient)
         rows = rows.with_columns(patient=pl.when(shared).then(qualified).otherwise(patient))
-    if is_used(rows, "dob"):
+    if rows["dob"].min() != rows["dob"].max():
         born = pl.col("dob").str.extract(r"^(\d{4}-\d\d-\d\d)")
         rows = rows.with_columns(born=born)
         shared = patient.is_not_null() & (pl.col("born").drop_nulls().n_unique().over("patient") > 1)
@@ -67,6 +67,15 @@ def _shared_within_orders(rows: pl.DataFrame) -> pl.DataFrame:
                 rows = rows.with_columns(
                     pl.when(pl.col(key).is_not_null()).then(chosen).otherwise(column).alias(column)
                 )
+    # A result still to come may have no date yet, and belongs with those that were sent beside it.
+    awaited = pl.col("value").is_null() & pl.col("absent").is_not_null()
+    if rows["day"].has_nulls() and is_used(rows, "absent"):
+        beside = ("who", "source", "message")
+        stray = awaited & pl.col("day").is_null() & pl.col("order").is_null() & pl.col("sample").is_null()
+        rows = rows.with_columns(
+            pl.when(stray).then(pl.col(name).sort_by("time").last().over(beside)).otherwise(name).alias(name)
+            for name in ("day", "time", "sample", "order")
+        )
     for key in ("order", "sample"):
         if rows["day"].has_nulls() and is_used(rows, key):
             one_day = pl.col(key).is_not_null() & (
@@ -79,25 +88,30 @@ def _shared_within_orders(rows: pl.DataFrame) -> pl.DataFrame:
                 .alias(column)
                 for column in ("day", "time", "sample")
             )
+    if rows["sample"].has_nulls() and is_used(rows, "sample"):  # only one of a draw's orders may give it
+        draw, sample = ("who", "time"), pl.col("sample")
+        only = pl.col("time").str.contains("T") & (sample.drop_nulls().n_unique().over(draw) == 1)
+        only &= pl.col("patient").is_not_null()
+        rows = rows.with_columns(sample.fill_null(pl.when(only).then(sample.drop_nulls().first().over(draw))))
     if rows["cancels_order"].any():
         tests = rows.filter(pl.col("analyte").is_not_null()).unique(
             ["who", "order", "day", "analyte"], maintain_order=True
         )
-        own = ["seq", "source", "message", "place", "issued", "status", "value", "position"]
+        own = ["seq", "source", "message", "place", "issued", "status", "value", "absent", "position"]
         notices = rows.filter("cancels_order").select("who", "order", *own)
         each = tests.drop(own).join(notices, on=["who", "order"]).select(rows.columns)
         rows = pl.concat([rows.filter(~pl.col("cancels_order")), each]).sort("seq", maintain_order=True)
     for column in ("pregnant", "gestation_weeks") if is_used(rows, "context") else ():
         said = pl.col("value").filter(pl.col("context") == column).first().over("who", "day")
         rows = rows.with_columns(pl.col(column).fill_null(said))
-    return rows.filter(pl.col("context").is_null())
+    return rows.filter(pl.col("context").is_null()) if is_used(rows, "context") else rows
 
 
 def _split_repeats(rows: pl.DataFrame) -> pl.DataFrame:
     """A test done again, at another time or under another order, shows that there were two samples."""
     unidentified = pl.col("sample").is_null() & pl.col("order").is_null()
     for column, counts in (("time", _STANDING & (_FINAL | unidentified)), ("order", _STANDING)):
-        if not is_used(rows, column):
+        if rows[column].min() == rows[column].max():
             continue
         counted = rows.lazy().filter(counts, pl.col("analyte").is_not_null(), pl.col(column).is_not_null())
         repeated = (

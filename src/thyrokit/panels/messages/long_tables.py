@@ -7,7 +7,7 @@ from functools import cache
 
 import polars as pl
 
-from thyrokit.formats.cells import by_distinct, is_blank
+from thyrokit.formats.cells import FEW, by_distinct, is_blank
 from thyrokit.formats.dates import Order
 from thyrokit.formats.table import FAULT, ROW, Table
 from thyrokit.panels.analytes import IGNORE, analytes, local_meaning, squashed
@@ -123,7 +123,7 @@ def long_rows(table: Table, layout: LongLayout, source: int, order: Order) -> It
         sound = pl.col(FAULT).is_null()
         cells: dict[str, pl.Expr] = {
             name: pl.col(fields[name])
-            for name in ("sample", "order", "authority", "unit", "comment")
+            for name in ("sample", "order", "authority", "unit", "flag", "comment")
             if name in fields
         }
         for field, column in about.fields.items():
@@ -155,6 +155,9 @@ def long_rows(table: Table, layout: LongLayout, source: int, order: Order) -> It
         rows = _with_times(_with_values(rows, batch, table, fields), batch, table, layout, order)
         if "status" in fields:
             written = batch[fields["status"]]
+            if "flag" not in fields:  # some exports call the flag a status
+                flags = written.str.extract(r"(?i)^(abnormal|high|low|critical|hh?|ll?)$")
+                rows = rows.with_columns(flag=flags)
             rows = rows.with_columns(
                 by_distinct(written, read_status, {"status": pl.String, "problem": pl.String})
             )
@@ -163,10 +166,6 @@ def long_rows(table: Table, layout: LongLayout, source: int, order: Order) -> It
             rows = rows.with_columns(
                 problem=adding("problem", pl.col(CARRIED + header).is_not_null(), sentence)
             )
-        # "NULL" and "unknown" are nobody's number.
-        rows = rows.with_columns(
-            without_blanks(rows[name]) for name in ("patient", "sample", "order") if name in cells
-        )
         yield rows.with_columns(value=pl.when(pl.col("fault").is_null()).then("value"))
 
 
@@ -202,9 +201,12 @@ def _with_values(
                 ),
                 value=pl.coalesce("value", "text"),
             ).drop("text", "why", "cell")
+    if "value" in fields:  # "pending" and the like, where no number stands in for it
+        word = pl.when(pl.col("row_fault").is_null()).then(pl.lit(batch[fields["value"]]))
+        rows = rows.with_columns(value=pl.coalesce("value", word))
     if "comparator" in fields:
         sign, value = pl.lit(batch[fields["comparator"]]), pl.col("value")
-        signed = sign.str.contains("^[<>≤≥]") & ~value.str.contains("^[<>≤≥]")
+        signed = sign.str.contains("^[<>≤≥]") & value.str.contains(r"^[\d.,+-]")
         rows = rows.with_columns(value=pl.when(signed).then(sign + value).otherwise(value))
 
     intervals: list[pl.Expr] = []
@@ -240,8 +242,8 @@ def _interval(low: pl.Expr, high: pl.Expr) -> pl.Expr:
 
 def without_blanks(cells: pl.Series) -> pl.Series:
     """The cells, with null for "pending", "___" and the like."""
-    words = cells.filter(~cells.str.contains("[0-9]")).unique().drop_nulls()
-    blanks = [cell for cell in words if is_blank(cell)]
+    words = cells if len(cells) <= FEW else cells.filter(~cells.str.contains("[0-9]")).unique()
+    blanks = [cell for cell in set(words.to_list()) if cell is not None and is_blank(cell)]
     return cells.replace(blanks, [None] * len(blanks)) if blanks else cells
 
 

@@ -34,7 +34,7 @@ def pivot(rows: pl.DataFrame) -> pl.DataFrame:
     panels = rows.group_by("panel").agg(
         id=pl.coalesce("sample", "order").drop_nulls().first(),
         collected=pl.col("time").min(),
-        blood_spot=pl.col("blood_spot").first(),
+        specimen=pl.when(pl.col("blood_spot").first()).then(pl.lit("blood_spot")),
         **firsts,
     )
     parts = [*_results(rows), _places(rows), _anchors(rows)]
@@ -44,19 +44,27 @@ def pivot(rows: pl.DataFrame) -> pl.DataFrame:
         if is_used(rows, name)
     ]
     # Where a panel's rows disagree, as in "yes;no", reading the cell will say so.
-    others = [name for name in rows.columns if name.startswith(CARRIED) or name in all_fields()]
+    fields = set(all_fields())
+    others = [name for name in rows.columns if name.startswith(CARRIED) or name in fields]
     parts += [
         joined(rows, name, ";") for name in others if name not in (*_FIRST, "notes") and is_used(rows, name)
     ]
-    parts.append(joined(_with_unsure_owner(rows), "problem", "\n"))
+    if is_used(rows := _with_unsure_owner(rows), "problem"):
+        parts.append(joined(rows, "problem", "\n"))
     for part in parts:
-        if part.height:
+        if part.height == panels.height == 1:
+            panels = panels.hstack([column for column in part.get_columns() if column.name != "panel"])
+        elif part.height:
             panels = panels.join(part, on="panel", how="left")
-    panels = panels.with_columns(specimen=pl.when("blood_spot").then(pl.lit("blood_spot"))).drop("blood_spot")
-    panels = _with_context(panels).rename({"fault": FAULT, "problem": PROBLEM}, strict=False)
-    sentences = [name for name in (FAULT, PROBLEM) if name in panels.columns]
-    panels = panels.with_columns(pl.col(sentences).str.replace_all("\n", " "))
-    return panels.select(name for name in panels.columns if is_used(panels, name))
+    panels = _with_context(panels)
+    names = {"fault": FAULT, "problem": PROBLEM}
+    return pl.DataFrame(
+        [
+            column.str.replace_all("\n", " ").alias(names[column.name]) if column.name in names else column
+            for column in panels.get_columns()
+            if column.count()
+        ]
+    )
 
 
 def _results(rows: pl.DataFrame) -> list[pl.DataFrame]:
@@ -64,13 +72,20 @@ def _results(rows: pl.DataFrame) -> list[pl.DataFrame]:
     chosen = rows.lazy().filter("chosen").select(
         "panel",
         "analyte",
-        "value",
+        value=pl.coalesce("value", "absent"),
         unit=pl.when(value.is_not_null()).then("unit"),
         range=pl.when(value.is_not_null()).then("interval"),
+        flag=pl.when(value.is_not_null()).then("flag"),
         status=pl.when(value.is_not_null() & status.is_in(_SHOWN)).then(status),
     ).collect()  # fmt: skip
     return [
-        part.rename({"value": test, **{name: f"{test}_{name}" for name in ("unit", "range", "status")}})
+        pl.DataFrame(
+            [
+                column.alias({"panel": "panel", "value": test}.get(column.name, f"{test}_{column.name}"))
+                for column in part.get_columns()
+                if column.count()
+            ]
+        )
         for (test,), part in chosen.partition_by("analyte", as_dict=True, include_key=False).items()
         if test in analytes()
     ]
@@ -85,7 +100,7 @@ def _places(rows: pl.DataFrame) -> pl.DataFrame:
     more = pl.when(count > _MOST_PLACES).then(pl.lit(" and others"))
     found = places.agg(pl.col("row").head(_MOST_PLACES), count=pl.col("row").count()).collect()
     found = found.select("panel", pl.concat_str("place", word, numbers, more, ignore_nulls=True).alias(PLACE))
-    if found["panel"].n_unique() == found.height:
+    if found.height == 1 or found["panel"].n_unique() == found.height:
         return found
     # "a.json, entry 3; entry 4": what two places have in common is said once.
     found = found.sort("panel", maintain_order=True).with_columns(
@@ -124,6 +139,8 @@ def _with_unsure_owner(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _with_context(panels: pl.DataFrame) -> pl.DataFrame:
     """Turn medicines and conditions into yes-or-no columns, and remark on what is only hinted at."""
+    if not {"medicines", "conditions", "undated_medicines", "comment"} & set(panels.columns):
+        return panels
     fields = [name for name in yes_no_fields() if name.startswith("on_") or name == "recombinant_tsh"]
     panels = panels.with_columns(
         pl.lit(None, pl.String).alias(name)

@@ -92,15 +92,13 @@ def read_panels(
     """
     matcher = Matcher(tests or {})
     selection, tally, messages = Selection(matcher.wanted), Counter[tuple[str, str]](), list[str]()
-    message = pl.when(pl.col("message") > 0).then(pl.format("{}/{}", "source", "message"))
-    owner = pl.coalesce("patient", message, "sample", "order", "day").hash() % _PATIENT_BINS
-    by_patient, count = Bins(pl.col("owner")), 0
+    by_patient, count = Bins(_owner), 0
     for rows, has_patients in _long_batches(sources, selection, columns or {}, date_order, messages):
         rows = prepared(rows, matcher, tally, has_patients).with_row_index("seq", count)
-        by_patient.add(rows.with_columns(completed(rows).select(owner=owner)))
+        by_patient.add(rows)
         count += rows.height
 
-    pages, found = Bins(pl.col("panel") // _ROWS_IN_A_PAGE), dict[str, None]()
+    pages, found = Bins(lambda page: page["panel"] // _ROWS_IN_A_PAGE), dict[str, None]()
     for rows in by_patient:
         panels = pivot(completed(rows))
         if panels.height:
@@ -121,16 +119,13 @@ def read_panels(
         names["tsh"] = "tsh"  # a table of panels even if no result came
 
     def read() -> Iterator[pl.DataFrame]:
-        first = 1
+        first, renamed = 1, {**names, FAULT: FAULT}
         for page in pages:
-            absent = [
-                pl.lit(None, pl.String).alias(name) for name in (*names, FAULT) if name not in page.columns
-            ]
-            page = page.sort("panel").with_columns(absent)
-            page = numbered(
-                pl.DataFrame([*(page[name].rename(to) for name, to in names.items()), page[FAULT]]), first
-            )
-            if "id" in known:  # a panel with no sample or order goes by its number
+            page = page.sort("panel") if page.height > 1 else page
+            empty = pl.Series(dtype=pl.String).clear(page.height)
+            cells = [page.get_column(name, default=empty).alias(to) for name, to in renamed.items()]
+            page = numbered(pl.DataFrame(cells), first)
+            if "id" in known and page["id"].has_nulls():  # a panel with no sample or order goes by its number
                 page = page.with_columns(pl.col("id").fill_null(pl.col(ROW).cast(pl.String)))
             yield page.select(pl.exclude(ROW, FAULT), ROW, FAULT)
             first += page.height
@@ -138,6 +133,13 @@ def read_panels(
     name = sources[0].name if len(sources) == 1 else "the results"
     table = _PanelTable(name, list(names.values()), pages.rows, read)
     return Panels(table, messages + _summary(selection, tally, pages.rows), sources, pages)
+
+
+def _owner(rows: pl.DataFrame) -> pl.Series:
+    """Each row's bin, which all the rows that could share a panel with it have too."""
+    message = pl.when(pl.col("message") > 0).then(pl.format("{}/{}", "source", "message"))
+    owner = pl.coalesce("patient", message, "sample", "order", "day").hash() % _PATIENT_BINS
+    return completed(rows).select(owner).to_series()
 
 
 def _long_batches(

@@ -1,5 +1,6 @@
 """Send interpretations back: as FHIR DiagnosticReports, or in the HL7 messages that brought the results."""
 
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import repeat
@@ -53,12 +54,14 @@ def write_hl7(batches: Iterable[pl.DataFrame], stream: BinaryIO, panels: Panels 
             said = alike.setdefault(said, (f"{SIGNATURE}: {said[0]}", *said[1:]))
             for anchor in origin["anchors"] or ():
                 notes[anchor["source"], anchor["message"]][anchor["position"]] = said
-    last = b"\r"
+    last = b""
     for source, document in documents.items():
         if last not in b"\r\n":  # the last file had no line end of its own
             stream.write(b"\r")
         with message_bytes(document) as content:
             for number, piece in split(content):
+                if last and not number:  # a later file's byte-order mark would spoil its first header
+                    piece = piece.removeprefix(BOM_UTF8)
                 stream.write(with_notes(piece, notes[source, number]) if (source, number) in notes else piece)
                 last = piece[-1:] or last
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from thyrokit.formats.cells import by_distinct
 from thyrokit.formats.long import SCHEMA
 from thyrokit.panels.messages.long_tables import without_blanks
 from thyrokit.panels.messages.matching import Match, Matcher
@@ -20,7 +21,10 @@ _OPTIONAL: dict[str, Any] = {
     "context": pl.String,
     "day": pl.String,
     "row_fault": pl.String,
+    "absent": pl.String,  # the word for why there is no value
 }
+_NOT_WANTED = r"(?i)not (?:indicated|required|needed|requested|added)|reflex|duplicate"
+_IDENTIFIERS = ("patient", "sample", "order")  # "NULL" and "unknown" are nobody's number
 _LIMIT = (
     r"(?i)^\s*((?:[<>]=?|[≤≥]|less than|greater than)\s*\d*\.?\d+\s*(?:[a-zµμ\[\]]+/[a-z]+)?)"
     r"\*?\.?\s*(?:$|\n|\.\s)"  # and then no more words: "<1 mL received" is no result
@@ -29,11 +33,11 @@ _LIMIT = (
 
 def completed(rows: pl.DataFrame) -> pl.DataFrame:
     """The rows with every column of the long table; empty ones are left out in storage."""
-    present = {column.name: column for column in rows.iter_columns()}
+    present = dict(zip(rows.columns, rows.get_columns(), strict=True))
     empty = pl.Series(dtype=pl.String).clear(rows.height)
     for name, kind in _OPTIONAL.items():
-        column = present.setdefault(name, empty.alias(name))
-        if kind == pl.UInt32 and column.null_count():
+        column = present[name] if name in present else present.setdefault(name, empty.alias(name))
+        if kind == pl.UInt32 and (column.null_count() or column.is_empty()):
             present[name] = column.cast(kind).fill_null(0)
     return pl.DataFrame(list(present.values()))
 
@@ -42,17 +46,11 @@ def prepared(
     rows: pl.DataFrame, matcher: Matcher, tally: Counter[tuple[str, str]], has_patients: bool
 ) -> pl.DataFrame:
     """The rows that bear on a panel. `tally` counts the others, and withdrawn results, by (what, name)."""
-    rows = completed(rows).with_columns(
-        test=pl.concat_str(pl.col("code", "name").fill_null(""), separator="\r")
-    )
-    tests = rows.select("test", "code", "name").unique("test")
-    matches = pl.DataFrame(
-        [matcher.match(*test[1:]) for test in tests.iter_rows()], schema=_MATCH, orient="row"
-    )
-    rows = rows.drop("analyte", "context").join(
-        matches.with_columns(tests["test"]), on="test", maintain_order="left"
-    )
-    rows = rows.with_columns(value=without_blanks(rows["value"]))
+    rows = completed(rows).drop("analyte", "context")
+    test = (rows["code"].fill_null("") + "\r" + rows["name"].fill_null("")).alias("test")
+    matches = by_distinct(test, lambda text: matcher.match(*(t or None for t in text.split("\r", 1))), _MATCH)
+    written, cells = rows["value"], [without_blanks(rows[name]) for name in ("value", *_IDENTIFIERS)]
+    rows = rows.with_columns(test, *matches, *cells, written.alias("absent"))
 
     value, withdrawn = pl.col("value"), pl.col("status").eq_missing("withdrawn")
     untested = pl.col("test") == "\r"
@@ -72,10 +70,8 @@ def prepared(
         | pl.any_horizontal(pl.col("analyte", "context", "unread", "fault").is_not_null())
     )
     tally["other", ""] += rows.height - kept.height
-    tally["withdrawn", ""] += kept.filter(withdrawn & pl.col("analyte").is_not_null()).height
-    tally.update(
-        {("unread", name): count for name, count in kept["unread"].drop_nulls().value_counts().iter_rows()}
-    )
+    if (gone := kept["status"] == "withdrawn").any():
+        tally["withdrawn", ""] += kept["analyte"].filter(gone).count()
 
     rows = kept.with_columns(
         fault=adding("fault", pl.col("row_fault").is_not_null(), pl.col("row_fault")),
@@ -87,21 +83,46 @@ def prepared(
         # "To follow", in any language.
         value=pl.when(pl.col("status").ne_missing("pending") | value.str.contains("[0-9]")).then(value),
         # In a table that names its patients, a row that names nobody could be anybody's.
-        alone=(pl.all_horizontal(pl.col("patient", "sample", "order").is_null()) & has_patients)
+        alone=(pl.all_horizontal(pl.col(_IDENTIFIERS).is_null()) & has_patients)
         | (untested & (pl.col("message") > 0) & pl.col("fault").is_not_null()),
     )
     if is_used(rows, "unread"):
+        tally.update({("unread", name): n for name, n in rows["unread"].drop_nulls().value_counts().rows()})
         sentence = pl.format(
             "'{}' looks like a thyroid test but is not known, so its result ({}) was not read.",
             "unread",
             value,
         )
         rows = rows.with_columns(problem=adding("problem", pl.col("unread").is_not_null(), sentence))
-    rows = _with_specimen(_with_limits_in_comments(rows))
-    rows = rows.drop(
-        "test", "code", "name", "specimen", "named_unit", "unread", "test_fault", "test_problem", "row_fault"
+    rows = _with_absences(_with_specimen(_with_limits_in_comments(rows)))
+    done = {
+        "test",
+        "code",
+        "name",
+        "specimen",
+        "named_unit",
+        "unread",
+        "test_fault",
+        "test_problem",
+        "row_fault",
+    }
+    return pl.DataFrame(
+        [c for c in rows.get_columns() if c.name not in done and (c.name not in _OPTIONAL or c.count())]
     )
-    return rows.select(name for name in rows.columns if name not in _OPTIONAL or is_used(rows, name))
+
+
+def _with_absences(rows: pl.DataFrame) -> pl.DataFrame:
+    """Say why a value is missing in the words of a wide table, which holds a report that awaits one."""
+    if not rows["value"].has_nulls():
+        return rows.with_columns(absent=pl.lit(None, pl.String))
+    why = (
+        pl.when(pl.col("value").is_not_null()).then(None)
+        .when(pl.col("status").is_in(["pending", "preliminary"])).then(pl.lit("pending"))
+        .when(pl.col("comment").str.contains(r"\w") & ~pl.col("comment").str.contains(_NOT_WANTED))
+        .then(pl.lit("see comment"))
+        .when(~pl.col("absent").str.contains(r"(?i)^(?:[\W_]*|nan|null|none)$")).then("absent")
+    )  # fmt: skip
+    return rows.with_columns(absent=why)
 
 
 def _with_limits_in_comments(rows: pl.DataFrame) -> pl.DataFrame:
@@ -136,7 +157,7 @@ def _with_specimen(rows: pl.DataFrame) -> pl.DataFrame:
     kind = pl.coalesce(
         "specimen", pl.when(pl.col("message") == 0, ~pl.col("sample").str.contains("[0-9]")).then("sample")
     )
-    if rows.select(kind.is_null().all()).item():
+    if not (is_used(rows, "specimen") or is_used(rows, "sample")) or rows.select(kind.is_null().all()).item():
         return rows
     other = (
         kind.str.to_lowercase().str.contains(kinds["not_serum"]).fill_null(False)

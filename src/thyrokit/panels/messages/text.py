@@ -6,7 +6,7 @@ from thyrokit.panels.analytes import analytes
 
 
 def is_used(rows: pl.DataFrame, column: str) -> bool:
-    return rows[column].null_count() < rows.height
+    return rows.get_column(column).count() > 0
 
 
 def adding(column: str, condition: pl.Expr, sentence: pl.Expr) -> pl.Expr:

@@ -2,8 +2,11 @@
 
 import polars as pl
 
+from thyrokit.formats.cells import by_distinct
+from thyrokit.formats.numbers import parse_intervals, read_number
 from thyrokit.panels.analytes import analytes
 from thyrokit.panels.messages.text import adding, is_used, label
+from thyrokit.panels.shipped import shipped
 
 _TEST = ("panel", "analyte")
 _status, _value = pl.col("status"), pl.col("value")
@@ -16,7 +19,7 @@ _SAME_WITHIN = 1.1  # one result sent in two units differs by its rounding
 def settled(rows: pl.DataFrame) -> pl.DataFrame:
     """Adds `chosen`, true of one row for each test of a panel, and `replaced`, true of an outdated value.
 
-    The chosen row has no value if the test was withdrawn, is pending, or has two final values.
+    The chosen row has no value if the test was withdrawn, is pending, or has two normal final values.
     """
     repeated = pl.col("analyte").is_not_null() & (pl.len().over(_TEST) > 1)
     rows = _doubted_by_corrections(rows).with_columns(repeated=repeated)
@@ -43,7 +46,8 @@ def settled(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _chosen(rows: pl.DataFrame) -> pl.DataFrame:
     # In order of issue, if every version gives that, so that the order of the files does not matter.
-    dated = pl.col("issued").is_not_null().all().over(_TEST)
+    timed = pl.col("issued").str.slice(10, 1) == "T"  # a bare day cannot be set against a time on it
+    dated = (pl.col("issued").is_not_null().all() & (timed.n_unique() == 1)).over(_TEST)
     number = _value.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     text = number.cast(pl.String).fill_null(_value.str.replace_all(" ", ""))
     rows = rows.with_columns(when=pl.when(dated).then("issued"), text=text)
@@ -62,7 +66,7 @@ def _chosen(rows: pl.DataFrame) -> pl.DataFrame:
         chosen=pl.struct(_TEST).is_last_distinct(),
         **{
             f"best_{name}": pl.col(name).last().over(_TEST)
-            for name in ("rank", "text", "when", "turn", "place")
+            for name in ("rank", "text", "when", "turn", "place", "identity")
         },
     )
     differs = _value.is_not_null() & pl.col("text").ne_missing(pl.col("best_text"))
@@ -74,16 +78,25 @@ def _chosen(rows: pl.DataFrame) -> pl.DataFrame:
     rival = (pl.col("rank") >= 4) & unbeaten
     rows = _with_conflicts(rows.with_columns(rival=rival), number)
     unnamed = pl.col("order").is_null() & pl.col("result").is_null() & (pl.col("turn") > pl.col("best_turn"))
-    twin = (_WITHDRAWN & (unnamed | (pl.col("text") == pl.col("best_text")))).any().over(_TEST)
+    # A withdrawal of this very result, with nothing but the order of the files to show that it came first.
+    unplaced = (
+        (pl.col("identity") == pl.col("best_identity"))
+        & _value.is_null()
+        & (pl.col("place") != pl.col("best_place"))
+        & ~(pl.col("when") < pl.col("best_when")).fill_null(False)
+    )
+    twin = (_WITHDRAWN & (unnamed | unplaced | (pl.col("text") == pl.col("best_text")))).any().over(_TEST)
+    rerun = ((pl.col("rank") == 3) & differs & (pl.col("when") > pl.col("best_when"))).any().over(_TEST)
+    stands = pl.col("chosen") & ~_WITHDRAWN
+    for doubt, sentence in (
+        (twin, "Another entry of this {} result was withdrawn; check that this one stands."),
+        (rerun, "A different, preliminary {} result was issued after this one; check which stands."),
+    ):
+        rows = rows.with_columns(problem=adding("problem", stands & doubt, pl.format(sentence, label())))
     return rows.with_columns(
         replaced=~_WITHDRAWN & ~pl.col("rival") & (differs | pl.col("gone")),
         lost=_value.is_not_null().any().over(_TEST),
         value=pl.when(~pl.col("conflict")).then(_value),
-        problem=adding(
-            "problem",
-            pl.col("chosen") & ~_WITHDRAWN & twin,
-            pl.format("Another entry of this {} result was withdrawn; check that this one stands.", label()),
-        ),
     )
 
 
@@ -126,7 +139,41 @@ def _with_conflicts(rows: pl.DataFrame, number: pl.Expr) -> pl.DataFrame:
         label(),
         values,
     )
-    return rows.with_columns(fault=adding("fault", pl.col("conflict") & pl.col("chosen"), sentence))
+    rows = rows.with_columns(fault=adding("fault", pl.col("conflict") & pl.col("chosen"), sentence))
+    return _with_worst(rows)
+
+
+def _with_worst(rows: pl.DataFrame) -> pl.DataFrame:
+    """Of conflicting values the most abnormal stands, as not final, so that an emergency stays one."""
+    parts = (pl.col(name).fill_null("") for name in ("analyte", "value", "unit", "interval"))
+    cells = rows.select(pl.when("conflict", "rival").then(pl.concat_str(parts, separator="\r"))).to_series()
+    rows = rows.with_columns(by_distinct(cells, _times_outside, {"outside": pl.Float64}))
+    outside = pl.col("outside")
+    moved = (outside.max().over(_TEST) > 1).fill_null(False)
+    worst = moved & (pl.col("turn") == pl.col("turn").sort_by("outside", "text").last().over(_TEST))
+    return rows.with_columns(
+        chosen=pl.when(moved).then(worst).otherwise("chosen"),
+        conflict=pl.col("conflict") & ~moved,
+        status=pl.when(worst).then(pl.lit("unknown")).otherwise(_status),
+        problem=adding("problem", worst, pl.format("The most abnormal {} was interpreted.", label())),
+    )
+
+
+def _times_outside(cell: str) -> tuple[float | None]:
+    """How many times above or below a usual interval a result lies; 1 or less if it is inside."""
+    name, written, unit, sent = cell.split("\r", 3)
+    test, (value, _, own_unit, *_) = analytes()[name], read_number(written)
+    factor = test.factor(unit or own_unit or (test.unit if test.always else "?"))
+    usual = shipped("intervals")["roche"].get(name) or shipped("intervals")["any"].get(name)
+    if value is None or not 0 <= value * (factor or 0) <= test.most:
+        return (None,)
+    if factor and usual:
+        value, low, high = value * factor / (test.factor(usual["unit"]) or 1), usual["low"], usual["high"]
+    else:
+        low, high = parse_intervals(pl.Series([sent])).row(0)[:2]
+    below = (low or 0) / max(value, 1e-9)
+    # However low a TSH is, it is less pressing than one at twice its upper limit.
+    return (max(value / high if high else 0, min(below, 2) if name == "tsh" else below),)
 
 
 def _doubted_by_corrections(rows: pl.DataFrame) -> pl.DataFrame:
