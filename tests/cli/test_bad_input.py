@@ -1,7 +1,9 @@
 """Every command that reads a file, on files and surroundings that have gone wrong."""
 
+import csv
 import io
 import random
+import re
 import resource
 import signal
 import subprocess
@@ -171,6 +173,38 @@ def test_no_command_uses_the_values_of_a_faulty_row(cli, words, tmp_path, name):
             assert written == without
 
 
+def saved_again(text):
+    """The table as Excel stores it, as a German Windows exports it, and as programs write it."""
+    typed = pl.read_csv(text.encode(), infer_schema_length=None, try_parse_dates=True)
+    typed.write_excel(book := io.BytesIO())
+    commas = list(csv.reader(io.StringIO(text)))
+    commas = [[re.sub(r"(?<=[0-9])\.(?=[0-9])", ",", cell) for cell in row] for row in commas]
+    saved = [book.getvalue(), parquet(typed), typed.write_ndjson().encode()]
+    for separator, encoding in ((";", "cp1252"), ("\t", "utf-16")):
+        csv.writer(stream := io.StringIO(), delimiter=separator).writerows(commas)
+        saved.append(stream.getvalue().encode(encoding))
+    return saved
+
+
+@pytest.mark.acceptance
+@pytest.mark.parametrize("name", [name for name in COMMANDS if name != "report"])
+def test_an_example_saved_another_way_gives_the_same_result(cli, words, tmp_path, name):
+    _, example, out = COMMANDS[name]
+    text, results = (EXAMPLES / example).read_text(), []
+    for content in (text.encode(), *saved_again(text)):
+        (tmp_path / "input").write_bytes(content)
+        result = cli(*words(name, tmp_path / "input"), "-o", tmp_path / out)
+        assert result.exit_code == 0, result.stderr
+        written = (tmp_path / out).read_bytes()
+        if out == "out.csv":  # without what repeats the input as it was spelled
+            frame = pl.read_csv(written, infer_schema=False)
+            written = frame.select(
+                pl.col(r"^(id|status|pattern|.*\.(value|flag|advice)|risk|prob.*|next.*)$")
+            ).rows()
+        results.append(re.sub(rb'"\w*seconds": [-0-9.e]+', b"", written) if name == "compare" else written)
+    assert [result == results[0] for result in results] == [True] * 6
+
+
 # The rest run in a process of their own.
 
 
@@ -254,12 +288,11 @@ def test_a_model_file_that_unpacks_to_a_gigabyte_is_refused(tmp_path):
 
 
 @slow
-def test_very_long_text_within_the_limits_is_worked_through(tmp_path):
+def test_a_very_long_report_is_an_error_and_a_very_long_note_is_not(tmp_path):
     (report := tmp_path / "report").write_text("Right solid hypoechoic nodule, 12 x " * 25_000)
     (panels := tmp_path / "panels").write_text("tsh,notes\n2.5," + "not on thyroxine ? " * 100_000 + "\n")
-    for line in (["nodule", "--report", report], ["interpret", panels]):
-        status, stderr = ended(start(*line, "--format", "jsonl"))
-        assert (status in (0, 1, 2), "fault of its own" in stderr) == (True, False), stderr
+    assert ended(start("nodule", "--report", report)) == (1, "1 record has an error.\n")
+    assert ended(start("interpret", panels))[0] == 0
 
 
 @slow

@@ -54,7 +54,7 @@ class Interpretation:
     lab : a shipped assay (roche, abbott, siemens, beckman), or the path of a laboratory's TOML file
     units : "si" or "conventional", for results that come with no unit
     columns : {heading: field}, for headings that are not recognised
-    date_order : "dmy" or "mdy", for dates that do not show it
+    date_order : "dmy", "mdy" or "ymd", for dates that do not show it
     sheet : a workbook's sheet, by name or number
     explain : whether to name the inputs that moved the opinion
     indices : whether to add the SPINA and TSH indices
