@@ -112,6 +112,7 @@ def test_the_papers_models_say_which_values_they_need(client, words):
     response = client.post("/models", data={"tsh (mIU/L)": "90", "tt4 (nmol/L)": "20", "fti (nmol/L)": "18"})
     assert "Neuro-fuzzy classifier Primary hypothyroid" in words(response)
     assert "THEN primary hypothyroid" in words(response)
+    assert words(response).count("never means normal") == 2
 
 
 @pytest.mark.parametrize("method", ["logistic", "neuro-fuzzy"])

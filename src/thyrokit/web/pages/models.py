@@ -80,6 +80,7 @@ def _answer(title: str, model: TrainedModel, form: dict[str, str]) -> dict[str, 
             )
     return {
         "title": title,
+        "description": model.description,
         "record": record,
         "problems": render.by_field(record["problems"]),
         "warnings": render.by_field(record["warnings"]),
