@@ -22,6 +22,7 @@ from thyrokit.errors import InputError
 from thyrokit.models.file import read_model_file, write_model_file
 
 SMALL = {
+    "AutoClassifier": {"max_trees": 3, "cv": 2},
     "RpropClassifier": {"max_iter": 40},
     "RpropSearch": {"max_iter": 25, "hidden_sizes": (3, 5), "cv": 2},
     "NetworkSelector": {"max_iter": 25, "cv": 2},
@@ -33,6 +34,7 @@ SMALL = {
 }
 # Why a weight of 2 is not quite a repeated row.
 NOT_REPEATS = {
+    "AutoClassifier": "folds are drawn over rows",
     "RpropClassifier": "the decay is set against the number of rows, whatever their weights",
     "RpropSearch": "folds are drawn over rows",
     "NetworkSelector": "folds are drawn over rows",

@@ -1,10 +1,17 @@
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from thyrokit import InputError
+from thyrokit.formats.numbers import parse_yes_no
+from thyrokit.formats.table import Table
+from thyrokit.models.columns import LARGEST, Column
 from thyrokit.workbench.costs import read_costs
 from thyrokit.workbench.labelled import Design, read_labelled
+from thyrokit.workbench.splits import in_folds
+from thyrokit.workbench.train import train
 
 VALUES = np.random.default_rng(0).uniform(1, 9, 60).round(2)
 LABELS = ["a", "b", "b"] * 20
@@ -155,3 +162,79 @@ def test_bad_costs_are_refused(text, words):
 def test_an_unknown_target_gets_a_hint(table):
     with pytest.raises(InputError, match="Did you mean 'outcome'"):
         read_labelled(table.select(pl.all()), Design("outcom"))
+
+
+@pytest.mark.parametrize("name", ["Study ID", "record_id", "PatID", "Name", "USUBJID", "Case No"])
+@pytest.mark.parametrize("ignored", [False, True])
+def test_an_id_that_repeats_groups_the_folds(name, ignored):
+    data = read([f"s{i // 3}" for i in range(60)], name=name, ignore=[name] * ignored)
+    assert (data.group, inputs(data)) == (name, ["other"])
+    for learned, tested in in_folds(data, 5, 0).splits:
+        assert not set(learned // 3) & set(tested // 3)
+
+
+def test_the_patient_is_preferred_as_the_group_and_unknown_is_nobody():
+    table = {
+        "id": [f"v{i // 2}" for i in range(60)],
+        "patient": ["unknown"] * 6 + [f"p{i // 6}" for i in range(54)],
+        "x": VALUES,
+        "y": LABELS,
+    }
+    data = read_labelled(table, Design("y"))
+    assert (data.group, len(set(data.groups))) == ("patient", 6 + 9)
+
+
+def test_text_that_may_name_patients_draws_a_warning():
+    table = {"Kennung": [f"k{i // 3}" for i in range(120)], "x": [*VALUES, *VALUES], "y": LABELS * 2}
+    assert "give it to --group" in read_labelled(table, Design("y")).notes[0]
+
+
+@pytest.mark.parametrize("bands", [["<55", ">=55"], ["≤4 cm", ">4 cm"], ["<1", "1", "2", ">2"]])
+def test_bands_on_either_side_of_one_number_stay_apart(bands):
+    assert len(set(read((bands * 30)[:60]).X[:, 0])) == len(bands)
+
+
+def test_a_word_that_training_took_as_blank_is_blank_in_a_prediction_too():
+    cells = [*map(str, VALUES[:40]), *["negative"] * 19, "oops"]
+    model = train({"x": cells, "other": VALUES[::-1], "y": LABELS}, "y", "logistic", folds=0).model
+    word, blank, slip = model.predict({"x": ["Negative", None, "oops"], "other": [5] * 3}).to_dicts()
+    assert (word["status"], slip["status"]) == ("ok", "error")
+    assert word["probabilities"] == pytest.approx(blank["probabilities"])
+    assert "'Negative' is no number" in word["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "words"),
+    [
+        ([-999, -999, *VALUES[2:]], "-999 in 2 rows"),
+        ([*VALUES[1:], 99], "99 in 1 rows"),
+        (["5 mg", "10 mg", "none", "20 mg"] * 15, "If it means 0"),
+        (["x", None, None, None] * 15, "If it means no"),
+    ],
+)
+def test_cells_that_may_mean_something_else_draw_a_warning(cells, words):
+    assert words in " ".join(read(cells).notes)
+
+
+def test_an_age_of_99_is_no_code():
+    assert not read([*np.round(10 * VALUES[1:]), 99]).notes
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(st.lists(st.none() | st.text("0123456789.,e+-", min_size=1, max_size=6) | st.just("inf"), max_size=4))
+def test_the_short_cut_for_bare_numbers_reads_as_the_number_parser_does(cells):
+    cells = pl.Series("x", cells, pl.String)
+    table = Table.of("t", cells.to_frame())
+    parsed = table.numbers(cells)
+    expected = np.where(parsed["unit"].is_null(), parsed["value"].to_numpy(), np.nan)
+    expected[np.abs(expected) > LARGEST] = np.nan
+    np.testing.assert_array_equal(Column("x", "number").read(table, cells).values, expected)
+
+
+@pytest.mark.parametrize(
+    "cells", [["0", "1", None], ["t", "f"], ["Y", "N", "no"], ["Yes", "No", "?"], ["true"]]
+)
+def test_the_short_cut_for_answers_reads_as_the_parser_does(cells):
+    cells = pl.Series("x", cells)
+    values = Column("x", "yes_no").read(Table.of("t", cells.to_frame()), cells).values
+    np.testing.assert_array_equal(values, parse_yes_no(cells)["value"].cast(pl.Float64).to_numpy())

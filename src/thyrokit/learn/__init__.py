@@ -1,5 +1,6 @@
-"""The papers' methods as scikit-learn estimators."""
+"""The papers' methods, and a stack of them with boosted trees, as scikit-learn estimators."""
 
+from thyrokit.learn.auto import AutoClassifier
 from thyrokit.learn.bayes_net import BayesNetClassifier
 from thyrokit.learn.boosting import AdaBoostM1Classifier
 from thyrokit.learn.forest import ForestClassifier
@@ -12,6 +13,7 @@ from thyrokit.learn.neuro_fuzzy import HedgeSelector, NeuroFuzzyClassifier, Neur
 
 __all__ = [
     "AdaBoostM1Classifier",
+    "AutoClassifier",
     "BayesNetClassifier",
     "ForestClassifier",
     "HedgeSelector",

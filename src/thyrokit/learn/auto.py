@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from sklearn.utils import check_random_state
 
 from thyrokit.errors import InputError
-from thyrokit.learn.base import Classifier, Nominal, Seed, one_thread
+from thyrokit.learn.base import Classifier, Nominal, Seed, check_count, one_thread
 from thyrokit.learn.bayes_net import BayesNetClassifier
 from thyrokit.learn.gradient_boosting import Booster, Settings
 from thyrokit.learn.inputs import TrainingSet, read_training_set
@@ -48,6 +48,10 @@ class AutoClassifier(Classifier):
 
     Parameters
     ----------
+    max_trees : int, default=500
+        The most trees that a booster may try in the folds.
+    cv : int, default=None
+        The number of folds. None is five, or three above 2,000 rows. Above 30,000 rows only the first is used.
     nominal : list of column names or positions, default=None
         Numeric columns that hold codes. Text and categorical columns are nominal anyway.
     random_state : int, RandomState or None, default=None
@@ -67,7 +71,16 @@ class AutoClassifier(Classifier):
     ['low', 'high']
     """
 
-    def __init__(self, *, nominal: Nominal = None, random_state: Seed = None) -> None:
+    def __init__(
+        self,
+        *,
+        max_trees: int = 500,
+        cv: int | None = None,
+        nominal: Nominal = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.max_trees = max_trees
+        self.cv = cv
         self.nominal = nominal
         self.random_state = random_state
 
@@ -87,14 +100,17 @@ class AutoClassifier(Classifier):
         return self
 
     def _learn(self, data: TrainingSet, weights: np.ndarray, groups: np.ndarray | None = None) -> Stack:
+        check_count("max_trees", self.max_trees)
+        if self.cv is not None:
+            check_count("cv", self.cv, least=2)
         seed = int(check_random_state(self.random_state).randint(2**30))
         weights = weights / weights.mean()
-        splits = _splits(data, groups, seed)
+        splits = _splits(data, groups, seed, self.cv)
         booster = Booster(data, weights)
         held_out: list[np.ndarray] = []
         refits: dict[str, Callable[[], Predictor]] = {}
         for name, settings in BOOSTERS.items():
-            rounds, probabilities = booster.validate(settings, splits, seed)
+            rounds, probabilities = booster.validate(settings, splits, seed, self.max_trees)
             held_out.append(probabilities)
             refits[name] = partial(
                 booster.fit, settings, round(1.15 * rounds), seed
@@ -113,13 +129,13 @@ class AutoClassifier(Classifier):
         return Stack([refits[name]() for name in self.weights_], shares[shares > 0])
 
 
-def _splits(data: TrainingSet, groups: np.ndarray | None, seed: int) -> Splits:
+def _splits(data: TrainingSet, groups: np.ndarray | None, seed: int, cv: int | None = None) -> Splits:
     """Folds of whole groups, in which every class is among the rows to learn from."""
     n = len(data.y)
     _, first, place = np.unique(
         np.arange(n) if groups is None else groups, return_index=True, return_inverse=True
     )
-    count = min(3 if FEW_ROWS < n <= MANY_ROWS else 5, np.bincount(data.y[first]).max())
+    count = min(cv or (3 if FEW_ROWS < n <= MANY_ROWS else 5), np.bincount(data.y[first]).max())
     splits = []
     for _, chosen in folds(data.rows(first), count, seed) if count > 1 else ():
         test = np.isin(place, chosen)
@@ -127,7 +143,7 @@ def _splits(data: TrainingSet, groups: np.ndarray | None, seed: int) -> Splits:
         if test.any():
             splits.append((np.flatnonzero(~test), np.flatnonzero(test)))
     if not splits and groups is not None:
-        return _splits(data, None, seed)
+        return _splits(data, None, seed, cv)
     if not splits:
         raise InputError("Every class has only one row, so there is nothing to validate on. Give more rows.")
     return splits[:1] if n > MANY_ROWS else splits

@@ -17,7 +17,7 @@ from thyrokit.models.probability import softmax
 
 RATE = 0.1
 LONGEST_STEP = 3  # a rare class has almost no curvature, so an unbounded Newton step runs away
-MOST_ROUNDS, PATIENCE = 500, 15
+PATIENCE = 15
 _LEAST_CURVATURE = 0.004
 
 
@@ -43,13 +43,13 @@ class Booster:
         self.y, self.weights = data.y, weights
 
     def validate(
-        self, settings: Settings, splits: Sequence[tuple[np.ndarray, np.ndarray]], seed: int
+        self, settings: Settings, splits: Sequence[tuple[np.ndarray, np.ndarray]], seed: int, most: int = 500
     ) -> tuple[int, np.ndarray]:
         """The number of rounds with the least held-out loss, and the probabilities of the held-out rows then."""
         runs = [_Run(self, settings, train, test, seed + at) for at, (train, test) in enumerate(splits)]
         held = np.concatenate([test for _, test in splits])
         least, best = np.inf, (0, np.empty(0))
-        for rounds in range(1, MOST_ROUNDS + 1):
+        for rounds in range(1, most + 1):
             probabilities = np.vstack([run.grow() for run in runs])
             right = probabilities[np.arange(len(held)), self.y[held]]
             loss = -self.weights[held] @ np.log(np.maximum(right, 1e-15))

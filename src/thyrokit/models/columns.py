@@ -13,6 +13,8 @@ from thyrokit.models.spelling import category_key, split_unit, unit_key, without
 
 LARGEST = 1e100  # far above any measurement
 _LISTED = 8  # categories named in a message
+_COMPARED = 8  # spellings, up to which comparing with each is quicker than hashing
+_NO_AND_YES = [("0", "1"), ("false", "true"), ("no", "yes"), ("No", "Yes"), ("N", "Y"), ("f", "t")]
 
 
 @dataclass
@@ -21,7 +23,7 @@ class Remark:
 
     rows: np.ndarray
     clause: str | pl.Series
-    kind: Literal["error", "unfamiliar", "censored"]
+    kind: Literal["error", "unfamiliar", "warning"]
 
 
 @dataclass
@@ -45,6 +47,7 @@ class Column:
     need: Literal["value", "column", "nothing"] = "column"  # what a table must hold to get a prediction
     aliases: list[str] = field(default_factory=list)  # other headers
     title: str | None = None  # a name for people
+    words: list[str] = field(default_factory=list)  # that stood among its numbers in training, as blanks
 
     @property
     def label(self) -> str:
@@ -62,10 +65,11 @@ class Column:
     def read(self, table: Table, cells: pl.Series, units: pl.Series | None = None) -> Reading:
         """Some of the table's cells as numbers. `units` holds each cell's unit, if a column gives that."""
         if self.kind == "number":
-            values, remarks = self._numbers(table, cells, units)
+            values = _bare_numbers(table, cells) if units is None else None
+            values, remarks = self._numbers(table, cells, units) if values is None else (values, [])
+            remarks += self._out_of_range(values)
         elif self.kind == "yes_no":
-            answers = parse_yes_no(cells)
-            values, remarks = _floats(answers["value"]), list(_errors(answers["problem"]))
+            values, remarks = _answers(cells)
         else:
             values, remarks = self._categories(cells)
         return Reading(values, [remark for remark in remarks if len(remark.rows)])
@@ -74,7 +78,12 @@ class Column:
         self, table: Table, cells: pl.Series, units: pl.Series | None
     ) -> tuple[np.ndarray, list[Remark]]:
         parsed = table.numbers(cells)
-        values, remarks = _floats(parsed["value"]), list(_errors(parsed["problem"]))
+        values, problems, worded = _floats(parsed["value"]), parsed["problem"], np.arange(0)
+        if self.words and problems.count():
+            unread = problems.is_not_null().arg_true().to_numpy()
+            worded = unread[category_codes(cells.gather(unread), self.words) >= 0]
+            problems = problems.scatter(worded, None)
+        remarks = list(_errors(problems))
         for written, in_cell in ((parsed["unit"], True), (units, False)):
             if written is not None and written.count() and (in_cell or self.unit):
                 wrong = by_distinct(written, self._wrong_unit, {"problem": pl.String})["problem"]
@@ -82,15 +91,16 @@ class Column:
         remarks.append(Remark(np.flatnonzero(np.abs(values) > LARGEST), "is too large to be real", "error"))
         for remark in remarks:
             values[remark.rows] = np.nan
+        remarks.append(Remark(worded, "is no number, and counts as blank in training too", "warning"))
         if parsed["comparator"].count():
             limits = np.flatnonzero(parsed["comparator"].is_not_null().to_numpy() & ~np.isnan(values))
-            remarks.append(Remark(limits, "was taken at that limit", "censored"))
+            remarks.append(Remark(limits, "was taken at that limit", "warning"))
+        return values, remarks
+
+    def _out_of_range(self, values: np.ndarray) -> Iterator[Remark]:
         if self.low is not None and self.high is not None:
             clause = f"is outside the training range, {self.low:.7g} to {self.show(self.high)}"
-            remarks.append(
-                Remark(np.flatnonzero((values < self.low) | (values > self.high)), clause, "unfamiliar")
-            )
-        return values, remarks
+            yield Remark(np.flatnonzero((values < self.low) | (values > self.high)), clause, "unfamiliar")
 
     def _wrong_unit(self, text: str) -> tuple[str | None]:
         unit = without_flag(text)
@@ -111,6 +121,8 @@ class Column:
 
 def category_codes(cells: pl.Series, categories: Sequence[str]) -> np.ndarray:
     """Each cell's position among the categories: NaN if it is blank, -1 if it is none of them."""
+    if (exact := _positions(cells, categories)) is not None:
+        return exact
     codes: dict[str | None, float | None] = {
         category_key(name): float(at) for at, name in enumerate(categories)
     }
@@ -119,8 +131,38 @@ def category_codes(cells: pl.Series, categories: Sequence[str]) -> np.ndarray:
     return _floats(found["code"])
 
 
+def _bare_numbers(table: Table, cells: pl.Series) -> np.ndarray | None:
+    """The values, if every cell is blank or a number with nothing to say of it."""
+    values = _floats(cells.cast(pl.Float64, strict=False))
+    bare = np.count_nonzero(np.abs(values) <= LARGEST) == cells.count()
+    return values if bare and table.decimal(cells) in (None, ".") else None
+
+
+def _answers(cells: pl.Series) -> tuple[np.ndarray, list[Remark]]:
+    for spellings in _NO_AND_YES:
+        if len(cells) and cells[0] in spellings and (exact := _positions(cells, spellings)) is not None:
+            return exact, []
+    answers = parse_yes_no(cells)
+    return _floats(answers["value"]), list(_errors(answers["problem"]))
+
+
+def _positions(cells: pl.Series, spellings: Sequence[str]) -> np.ndarray | None:
+    """Each cell's position among a few spellings, if every cell is blank or exactly one of them."""
+    if len(spellings) > _COMPARED:
+        return None
+    positions, left = np.zeros(len(cells)), cells.count()
+    for at, spelling in enumerate(spellings):
+        if left:
+            same = cells.eq_missing(spelling) if cells.has_nulls() else cells == spelling
+            left -= int(same.sum())
+            positions += at * same.to_numpy() if at else 0
+    if cells.has_nulls():
+        positions[cells.is_null().to_numpy()] = np.nan
+    return None if left else positions
+
+
 def _floats(values: pl.Series) -> np.ndarray:
-    return values.cast(pl.Float64).to_numpy(writable=True)
+    return (values if values.dtype == pl.Float64 else values.cast(pl.Float64)).to_numpy(writable=True)
 
 
 def _errors(problems: pl.Series) -> Iterator[Remark]:

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -139,13 +140,15 @@ class Predictions:
     def __iter__(self) -> Iterator[pl.DataFrame]:
         width = len(self.table.columns) + len(self.model.columns) + len(self.model.labels)
         batches = self.table.batches(max(1, _BATCH_CELLS // width // (8 if self.explain else 1)))
-        first = next(batches)
-        yield self._with_inputs(first, 0)
-        # NumPy and Polars let other threads run, so later batches are worked on side by side.
-        done, threads = first.height, min(pl.thread_pool_size(), _MOST_THREADS)
+        start = list(islice(batches, 2))
+        if len(start) == 1:
+            yield self._with_inputs(start[0], 0)
+            return
+        # NumPy and Polars let other threads run, so the batches are worked on side by side.
+        done, threads = 0, min(pl.thread_pool_size(), _MOST_THREADS)
         waiting: deque[Future[pl.DataFrame]] = deque()
         with ThreadPoolExecutor(threads) as pool:
-            for batch in batches:
+            for batch in chain(start, batches):
                 waiting.append(pool.submit(self._with_inputs, batch, done))
                 done += batch.height
                 if len(waiting) > threads:

@@ -5,11 +5,10 @@ from typing import Any
 
 from thyrokit import learn
 from thyrokit.errors import InputError
-from thyrokit.learn.auto import AutoClassifier
 
 BOOSTED = "boosted-"
 MODELS: dict[str, Any] = {
-    "auto": AutoClassifier,
+    "auto": learn.AutoClassifier,
     "rprop": learn.RpropClassifier,
     "logistic": learn.LogisticClassifier,
     "neuro-fuzzy": learn.NeuroFuzzyClassifier,

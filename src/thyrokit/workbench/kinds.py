@@ -16,6 +16,7 @@ from thyrokit.models.spelling import category_key, split_unit, unit_key, without
 
 MOST_CATEGORIES = 50
 _FEW = 12  # distinct cells: a column such as 1, 2, 3, 4a, 4b is a set of codes
+_HABIT = 3  # cells: a word written this often is no slip
 _STRAY = 0.1  # the share of cells that may be slips
 _DATE = r"^\d{1,4}[-/.](\d{1,2}|[A-Za-z]{3})[-/.]\d{2,4}\b"
 
@@ -78,6 +79,8 @@ def describe(table: Table, cells: pl.Series, notes: list[str], as_text: bool = F
 def _as_numbers(table: Table, cells: pl.Series, column: Column, notes: list[str]) -> Column | None:
     parsed = table.numbers(cells)
     filled = parsed["value"].count() + parsed["problem"].count()
+    if _are_bands(parsed):
+        return None
     units: Counter[str] = Counter()
     for text, count in sorted(parsed["unit"].drop_nulls().value_counts().rows(), key=_commonest):
         if unit := without_flag(text):
@@ -91,6 +94,8 @@ def _as_numbers(table: Table, cells: pl.Series, column: Column, notes: list[str]
         return column
     bad = cells.gather(np.concatenate([remark.rows for remark in errors]))
     numbers = len(np.unique(reading.values[~np.isnan(reading.values)]))
+    counts = categories(bad.filter(~bad.str.contains(r"\d")), [])
+    column = replace(column, words=[word for word, n in counts.most_common(_FEW) if n >= _HABIT])
     if len(bad) <= _STRAY * filled / 2:
         return column
     if (
@@ -112,6 +117,35 @@ def _as_numbers(table: Table, cells: pl.Series, column: Column, notes: list[str]
             f"Column {cells.name!r} is read as categories, because beside its numbers it has {words}."
         )
     return None
+
+
+def _are_bands(parsed: pl.DataFrame) -> bool:
+    """Whether the cells are a few bands, such as "<55" and ">=55", that their numbers would not tell apart."""
+    if not parsed["comparator"].count():
+        return False
+    bands = parsed.select("value", "comparator").drop_nulls("value").unique()
+    return bands["value"].n_unique() < bands.height <= min(_FEW, parsed["value"].count() // _HABIT)
+
+
+def doubts(column: Column, cells: pl.Series, values: np.ndarray) -> list[str]:
+    """Warnings of cells that were read as written, and that their owner may have meant otherwise."""
+    found, (distinct, counts) = [], np.unique(values[~np.isnan(values)], return_counts=True)
+    if len(distinct) == 1:
+        found.append(
+            f"is {column.show(distinct[0])!r} or blank, and a blank is taken as not known, which most models "
+            "fill with that one value. If it means no, write no"
+        )
+    if column.kind == "number":
+        if nones := cells.is_in(["none", "None", "NONE"]).sum():
+            found.append(f"has 'none' in {nones:,} rows, which counts as blank. If it means 0, write 0")
+        for end, following in ((0, 1), (-1, -2)) if len(distinct) > 2 else ():
+            code, gap = distinct[end], abs(distinct[end] - distinct[following])
+            if re.fullmatch(r"-9+|99+", f"{code:.9g}") and 2 * gap > distinct[-1] - distinct[0]:
+                found.append(
+                    f"has {code:.9g} in {counts[end]:,} rows, far from its other values. "
+                    "If that stands for a missing value, leave those cells blank"
+                )
+    return [f"Warning: {column.name!r} {clause}." for clause in found]
 
 
 def summarised(column: Column, values: np.ndarray) -> Column:

@@ -10,13 +10,14 @@ import polars as pl
 
 from thyrokit.datasets import public
 from thyrokit.errors import InputError
+from thyrokit.formats.cells import by_distinct, is_blank
 from thyrokit.formats.dates import Order
 from thyrokit.formats.tables import FAULT, ROW, Table, read_table
 from thyrokit.models.columns import Column, category_codes
 from thyrokit.models.matching import find_header, listed, match_columns, recogniser, unit_headers
 from thyrokit.models.predictions import read_inputs
 from thyrokit.workbench import leaks
-from thyrokit.workbench.kinds import Unusable, categories, describe, summarised
+from thyrokit.workbench.kinds import Unusable, categories, describe, doubts, summarised
 
 MOST_CLASSES = 100
 MOST_CELLS = 100_000_000  # training holds the table in memory
@@ -88,7 +89,7 @@ def read_labelled(source: Any, design: Design) -> Labelled:
     if design.test is not None:
         members += _add_test(data, design, frame)
     if members:
-        cells = pl.concat([part.alias("group") for part in members]).str.to_lowercase()
+        cells = _ids(pl.concat([part.alias("group") for part in members]))
         codes = cells.rank("dense").cast(pl.Float64).to_numpy()
         data.groups = np.where(np.isnan(codes), -1 - np.arange(len(codes)), codes)  # a blank stands alone
     data.columns = [summarised(c, data.X[: data.n_train, at]) for at, c in enumerate(data.columns)]
@@ -156,12 +157,16 @@ def _choose_inputs(data: Labelled, table: Table, frame: pl.DataFrame, design: De
         {find_header(table, name, f"--{option}") for name in _names(table, getattr(design, option))}
         for option in ("ignore", "keep", "text")
     )
+    named_group = data.group
+    if named_group is None and (repeating := _repeating_id(frame, data, keep)):
+        data.group = repeating
+        data.notes.append(f"Rows with the same {repeating!r} stay on one side of every split.")
     left_out: dict[str, list[str]] = {}
     for header in table.columns:
         if (
             header == data.target
             or header in ignore
-            or (header in (data.group, data.time) and header not in keep)
+            or (header in (named_group, data.time) and header not in keep)
         ):
             continue
         try:
@@ -179,6 +184,31 @@ def _choose_inputs(data: Labelled, table: Table, frame: pl.DataFrame, design: De
         raise InputError(" ".join([f"{table.name} has no column to learn from.", *data.notes]))
 
 
+def _repeating_id(frame: pl.DataFrame, data: Labelled, keep: set[str]) -> str | None:
+    """The id to group by, even if it is ignored as an input: a person's first, then the one that repeats most."""
+    found = []
+    for header in frame.columns:
+        if header in (data.target, data.time, ROW, FAULT, *keep) or not leaks.may_name_an_id(header):
+            continue
+        cells, person = _ids(frame[header]).drop_nulls(), leaks.names_a_person(header)
+        distinct = cells.n_unique()
+        few_each = len(cells) <= leaks.ROWS_OF_A_CASE * distinct
+        if (
+            leaks.names_an_id(header, distinct, frame.height)
+            and distinct < len(cells)
+            and (person or few_each)
+        ):
+            found.append((not person, distinct, header))
+    return min(found)[-1] if found else None
+
+
+def _ids(cells: pl.Series) -> pl.Series:
+    """Ids without regard to letter case; null for "unknown" and the like."""
+    return by_distinct(cells, lambda cell: (None if is_blank(cell) else cell.lower(),), {"id": pl.String})[
+        "id"
+    ]
+
+
 def _names(table: Table, given: str | Sequence[str]) -> list[str]:
     whole = [given] if isinstance(given, str) else given
     return [name.strip() for item in whole for name in ([item] if item in table.columns else item.split(","))]
@@ -189,9 +219,6 @@ def _input(data: Labelled, table: Table, frame: pl.DataFrame, header: str, keep:
     distinct = cells.drop_nulls().n_unique()
     if not keep and leaks.names_an_id(header, distinct, len(cells)):
         data.id_column = data.id_column or header
-        if data.group is None and leaks.names_a_person(header) and distinct < cells.count():
-            data.group = header
-            data.notes.append(f"Rows with the same {header!r} stay on one side of every split.")
         raise Unusable(identifier)
     notes: list[str] = []
     try:
@@ -212,7 +239,12 @@ def _input(data: Labelled, table: Table, frame: pl.DataFrame, header: str, keep:
             f"Warning: {header!r} alone gives {share:.1%} of the labels. If it was recorded with or after "
             "the target, it leaks the answer: leave it out with --ignore."
         )
-    data.notes += notes
+    if data.group is None and column.categories and leaks.may_name_cases(distinct, cells.count()):
+        notes.append(
+            f"Warning: {header!r} has {distinct:,} values with a few rows each. If it names the patient, "
+            "a model can learn the labels by heart: give it to --group."
+        )
+    data.notes += [*notes, *doubts(column, cells, values)]
     return column
 
 

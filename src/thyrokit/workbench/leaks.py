@@ -7,14 +7,18 @@ from sklearn.tree import DecisionTreeClassifier
 
 from thyrokit.models.columns import Column
 
-_PERSON = r"(patient|pt|subject|person|participant)"
+_PERSON = r"(patient|pat|pt|subject|subj|person|participant)"
 _NUMBER = r"(id|no|nr|num|number|code|identifier)"
-_PERSON_HEADER = re.compile(rf"{_PERSON}( ?{_NUMBER})?|(nhs|hospital) ?{_NUMBER}|mrn|pid|seqn|id")
+_PERSON_HEADER = re.compile(
+    rf"{_PERSON}( ?({_NUMBER}|name))?|(nhs|hospital|study|medical record) ?{_NUMBER}"
+    r"|(full )?name|mrn|pid|seqn|u?subjid|id"
+)
 _ID_HEADER = re.compile(
     rf"(.* )?(id|uuid|identifier)|(record|sample|specimen|case|row|lab|accession|serial) ?{_NUMBER}"
     r"|record|sample|specimen|case|accession|row|index|unnamed 0"
 )
 _ENOUGH = 30  # rows; in fewer, measurements may all differ, or fit the labels, by chance
+ROWS_OF_A_CASE = 10  # on average; a value with more rows is taken for a clinic's or a doctor's
 _NEARLY = 0.03  # of the majority's errors
 
 
@@ -26,11 +30,18 @@ def names_a_person(header: str) -> bool:
     return _PERSON_HEADER.fullmatch(_words(header)) is not None
 
 
+def may_name_an_id(header: str) -> bool:
+    return names_a_person(header) or _ID_HEADER.fullmatch(_words(header)) is not None
+
+
 def names_an_id(header: str, distinct: int, rows: int) -> bool:
     """Whether the header is an id's. One with few values, such as `sex_id`, codes a category."""
-    if names_a_person(header):
-        return distinct > min(4, rows // 2)
-    return _ID_HEADER.fullmatch(_words(header)) is not None and distinct > min(12, rows // 2)
+    return may_name_an_id(header) and distinct > min(4 if names_a_person(header) else 12, rows // 2)
+
+
+def may_name_cases(distinct: int, rows: int) -> bool:
+    """Whether a text column has so many values, each in so few rows, that they may be patients."""
+    return distinct >= _ENOUGH and rows <= ROWS_OF_A_CASE * distinct
 
 
 def counts_rows(values: np.ndarray) -> bool:

@@ -31,7 +31,8 @@ def comparison_sections(comparison: Comparison, pictures: bool = False) -> list[
         f"has {len(data.labels)} labels, and there are {len(data.columns)} inputs."
     )
     failures = [f"{result.name} failed: {result.failure}" for result in comparison.models if result.failure]
-    notes = data.notes if pictures else []  # a terminal has had them on standard error
+    # A terminal has had the notes on standard error. On a page, the warnings come first.
+    notes = sorted(data.notes, key=lambda note: not note.startswith("Warning")) if pictures else []
     tables = [_overview(results), _against_leader(results), _recalls(results, data.labels)]
     sections = [Section(f"Models on {data.name}", [opening, *notes, *failures, *tables])]
     return [*sections, *_pictures(comparison)] if pictures and comparison.ranked else sections

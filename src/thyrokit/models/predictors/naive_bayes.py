@@ -1,5 +1,6 @@
 """Naive Bayes with normal distributions over values rounded to each column's precision."""
 
+import math
 from dataclasses import dataclass
 from typing import TypedDict
 
@@ -10,6 +11,7 @@ from thyrokit.models.predictors import Predictor
 from thyrokit.models.probability import in_blocks, softmax
 
 LEAST_LIKELIHOOD = 1e-75
+_FEW = 10_000
 
 
 class Nominal(TypedDict):
@@ -36,21 +38,31 @@ class NaiveBayes(Predictor):
             table = np.pad(node["log_table"], ((0, 0), (0, 1)))  # a missing value says nothing
             scores += table.take(state_codes(X[:, node["column"]], node["states"]), axis=1)
         steps = to_steps(X, self.numeric, self.precision)
-        lowest, highest = steps.min(axis=1, initial=np.inf), steps.max(axis=1, initial=-np.inf)
+        lowest = np.fmin.reduce(steps, axis=1, initial=np.inf)
+        highest = np.fmax.reduce(steps, axis=1, initial=-np.inf)
         for j, (low, high) in enumerate(zip(lowest.tolist(), highest.tolist(), strict=True)):
-            if 0 <= high - low < len(X) / 2:  # few steps and none missing: work out each step once
-                table = self._log_likelihood(j, low + np.arange(high - low + 1))
-                scores += table.take((steps[j] - low).astype(np.intp), axis=1)
+            if 0 <= high - low < len(X) / 2:  # few steps: work out each once
+                table = self._log_likelihood(j, low + np.arange(high - low + 2))
+                table[:, -1] = 0  # for a missing value
+                scores += table.take(np.fmin(steps[j] - low, high - low + 1).astype(np.intp), axis=1)
             else:
                 scores += np.where(np.isnan(steps[j]), 0, self._log_likelihood(j, steps[j]))
         return softmax(scores.T)
 
     def _log_likelihood(self, j: int, steps: np.ndarray) -> np.ndarray:
-        from scipy.special import ndtr
-
         tail, deviation = -np.abs(steps - self.means[j, :, None]), self.deviations[j, :, None]
-        mass = ndtr((tail + 0.5) / deviation) - ndtr((tail - 0.5) / deviation)
+        mass = _normal_below((tail + 0.5) / deviation) - _normal_below((tail - 0.5) / deviation)
         return np.log(np.maximum(mass, LEAST_LIKELIHOOD))
+
+
+def _normal_below(z: np.ndarray) -> np.ndarray:
+    """The normal distribution function. Importing SciPy's takes longer than most predictions do."""
+    if z.size <= _FEW:
+        doubled = np.fromiter(map(math.erfc, (z * -math.sqrt(0.5)).ravel().tolist()), float, z.size)
+        return doubled.reshape(z.shape) / 2
+    from scipy.special import ndtr
+
+    return ndtr(z)
 
 
 def to_steps(X: np.ndarray, columns: np.ndarray, precision: np.ndarray) -> np.ndarray:
