@@ -28,7 +28,7 @@ NOTES = [
     "on carbimazole",
     "weight {} kg",
 ]
-PEER_SHARE = 2000  # the peers are timed on this many and scaled, since each message is parsed by itself
+PEER_SHARE = 1000  # the peers are timed on this many and scaled, since each message is parsed by itself
 
 
 def samples(count):
