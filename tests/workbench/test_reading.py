@@ -238,3 +238,31 @@ def test_the_short_cut_for_answers_reads_as_the_parser_does(cells):
     cells = pl.Series("x", cells)
     values = Column("x", "yes_no").read(Table.of("t", cells.to_frame()), cells).values
     np.testing.assert_array_equal(values, parse_yes_no(cells)["value"].cast(pl.Float64).to_numpy())
+
+
+@pytest.mark.parametrize("spelling", ["{month:02}.{year}", "{month}/{year}", "{year}-{month:02}"])
+def test_months_are_put_in_order_of_time(spelling):
+    cells = [spelling.format(month=1 + i % 12, year=2019 + i // 12) for i in range(60)]
+    assert np.all(np.diff(read(cells, time="x").times) > 0)
+
+
+@pytest.mark.parametrize(
+    ("cells", "words"),
+    [([f"{1 + i % 28:02}01{1970 + i}" for i in range(60)], "year last"), ([*range(59), "3 years"], "row 60")],
+)
+def test_times_that_would_fall_in_the_wrong_order_are_refused(cells, words):
+    with pytest.raises(InputError, match=words):
+        read(cells, time="x")
+
+
+def test_dates_in_words_are_left_out_and_mixed_units_of_age_are_refused():
+    assert inputs(read([f"{1 + i % 9} March 2020" for i in range(60)])) == ["other"]
+    with pytest.raises(InputError, match="months"):
+        read([f"{v} {'years' if i % 4 else 'months'}" for i, v in enumerate(VALUES)])
+
+
+def test_a_second_label_of_one_row_is_refused_by_name_and_accuses_no_column():
+    data = read(VALUES, ["rare", *["usual"] * 59])
+    assert not data.notes
+    with pytest.raises(InputError, match="only 'usual'"):
+        in_folds(data, 5, 0)

@@ -18,7 +18,9 @@ MOST_CATEGORIES = 50
 _FEW = 12  # distinct cells: a column such as 1, 2, 3, 4a, 4b is a set of codes
 _HABIT = 3  # cells: a word written this often is no slip
 _STRAY = 0.1  # the share of cells that may be slips
-_DATE = r"^\d{1,4}[-/.](\d{1,2}|[A-Za-z]{3})[-/.]\d{2,4}\b"
+_DATE = (
+    r"^(\d{1,4}[-/.](\d{1,2}|[A-Za-z]{3})[-/.]\d{2,4}|(\d{1,2} [A-Za-z]{3,9}|[A-Za-z]{3,9} \d{1,2},) \d{4})\b"
+)
 
 
 class Unusable(Exception):
@@ -100,7 +102,7 @@ def _as_numbers(table: Table, cells: pl.Series, column: Column, notes: list[str]
         return column
     if (
         numbers + bad.n_unique() > _FEW
-        and bad.str.contains(r"^[-+<>]?[\d.,]+( ?[^\d ]+/\D+)?$").sum() > _STRAY * filled
+        and bad.str.contains(r"^[-+<>]?[\d.,]+( ?[^\d ]+/\D+| [A-Za-z]{2,})?$").sum() > _STRAY * filled
     ):
         clause = errors[0].clause if isinstance(errors[0].clause, str) else errors[0].clause[0]
         raise InputError(

@@ -18,6 +18,7 @@ from thyrokit.models.matching import find_header, listed, match_columns, recogni
 from thyrokit.models.predictions import read_inputs
 from thyrokit.workbench import leaks
 from thyrokit.workbench.kinds import Unusable, categories, describe, doubts, summarised
+from thyrokit.workbench.times import read_times
 
 MOST_CLASSES = 100
 MOST_CELLS = 100_000_000  # training holds the table in memory
@@ -84,7 +85,7 @@ def read_labelled(source: Any, design: Design) -> Labelled:
     _choose_inputs(data, table, frame, design)
     data.X = _matrix(data.columns, table, frame, notes)
     if time:
-        data.times = _times(table, frame, time, design.date_order)
+        data.times = read_times(table, frame, time, design.date_order)
     members = [frame[data.group]] if data.group else []
     if design.test is not None:
         members += _add_test(data, design, frame)
@@ -260,20 +261,6 @@ def _matrix(columns: Sequence[Column], table: Table, frame: pl.DataFrame, notes:
                     f"{table.name}: a cell in {_rows(frame[ROW].gather(rows))} {outcome}. {sentences[0]}"
                 )
     return inputs.X
-
-
-def _times(table: Table, frame: pl.DataFrame, header: str, order: Order) -> np.ndarray:
-    parsed = table.numbers(frame[header])
-    if 2 * (parsed["value"].count() - parsed["unit"].count()) <= frame.height:
-        parsed = table.dates(frame[header], order)
-    if parsed["value"].has_nulls():
-        at = parsed["value"].is_null().arg_max() or 0
-        found = f"{frame[header][at]!r} {parsed['problem'][at]}" if parsed["problem"][at] else "it is blank"
-        raise InputError(
-            f"{table.name}, row {frame[ROW][at]}, column {header!r}: {found}. "
-            "--time needs a date or a number in every row."
-        )
-    return parsed["value"].to_physical().to_numpy()
 
 
 def _add_test(data: Labelled, design: Design, training: pl.DataFrame) -> list[pl.Series]:

@@ -18,6 +18,7 @@ _ID_HEADER = re.compile(
     r"|record|sample|specimen|case|accession|row|index|unnamed 0"
 )
 _ENOUGH = 30  # rows; in fewer, measurements may all differ, or fit the labels, by chance
+_ENOUGH_OTHERS = 5  # rows outside the commonest class; any column can set fewer apart
 ROWS_OF_A_CASE = 10  # on average; a value with more rows is taken for a clinic's or a doctor's
 _NEARLY = 0.03  # of the majority's errors
 
@@ -69,9 +70,9 @@ def copies_target(values: np.ndarray, y: np.ndarray) -> bool:
 
 def nearly_settles_target(column: Column, values: np.ndarray, y: np.ndarray) -> float | None:
     """The share of labels that this column alone gets right, if that is too good to believe."""
-    if len(y) < _ENOUGH:
-        return None
     counts = np.bincount(y)
+    if len(y) < _ENOUGH or len(y) - counts.max() < _ENOUGH_OTHERS:
+        return None
     codes = np.unique(np.nan_to_num(values, nan=-np.inf), return_inverse=True)[1]
     if column.kind == "number":
         tree = DecisionTreeClassifier(max_leaf_nodes=len(counts) + 1, random_state=0)

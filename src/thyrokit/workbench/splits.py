@@ -56,6 +56,12 @@ def in_folds(data: Labelled, folds: int | None, seed: int) -> Validation:
         distinct = np.unique(clusters)
         tested = (np.isin(clusters, distinct[test]) for _, test in stratified_folds(y[distinct], folds, seed))
         splits = [Split(np.flatnonzero(~test), np.flatnonzero(test)) for test in tested]
+    for split in splits:
+        if len(left := np.unique(y[split.train])) < 2:
+            raise InputError(
+                f"One fold leaves only {data.labels[left[0]]!r} to learn from. "
+                "Each label needs rows of at least two different cases."
+            )
     counts = np.bincount(y, minlength=len(data.labels))
     if small := [f"{label!r} ({n})" for label, n in zip(data.labels, counts, strict=True) if 0 < n < folds]:
         data.notes.append(
