@@ -65,3 +65,9 @@ def test_the_command_writes_a_picture(cli, examples, tmp_path):
     assert cli(*arguments, tmp_path / "plot.png").exit_code == 0
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
     assert cli(*arguments, tmp_path / "plot.csv").exit_code == 2
+
+
+def test_a_placeholder_id_is_not_plotted_as_one_patient():
+    rows = [{"patient": "unknown", "collected": f"2026-0{month}-01", "tsh": month} for month in (1, 5)]
+    with pytest.raises(InputError, match="placeholder"):
+        course(thyrokit.interpret(rows))

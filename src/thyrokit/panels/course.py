@@ -11,6 +11,7 @@ import polars as pl
 from thyrokit.errors import InputError
 from thyrokit.evaluation.canvas import COLOURS, GREY, INK, Plot, label
 from thyrokit.panels.analytes import HORMONES, analytes
+from thyrokit.panels.history import NOBODY
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,6 +29,8 @@ def course(records: pl.DataFrame | Iterable[pl.DataFrame], patient: str | None =
     `patient` may be left out if the records are all one patient's. `.data` has the plotted results.
     """
     own, name = _of_patient([records] if isinstance(records, pl.DataFrame) else records, patient)
+    if own["patient"].str.contains(NOBODY).any():
+        raise InputError(f"{name!r} is a placeholder, not one patient's id, so its panels may be anybody's.")
     if own["rules"].list.contains("context.another_person").any():
         raise InputError(
             f"The panels of patient {name!r} differ in sex or date of birth, so they may be different people's. "

@@ -17,7 +17,7 @@ Facts = dict[str, np.ndarray]
 
 _CONTEXT_NUMBERS = (
     "age", "gestation_weeks", "weeks_on_dose", "target_low", "target_high", "pregnant", "on_levothyroxine",
-    "tpo_positive",
+    "tpo_positive", "planning_pregnancy", "pituitary_disease",
 )  # fmt: skip
 _HISTORY_NUMBERS = (
     "days_since_tsh", "days_since_ft4", "tsh_change", "ft4_change", "tsh_spread", "days_on_same_side",

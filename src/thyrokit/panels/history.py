@@ -14,11 +14,16 @@ from thyrokit.panels.sheet import floats
 
 _DAY = 86_400e6
 _LEAST_TSH = 0.1  # below this, a several-fold change is measurement noise
-_NOBODY = rf"(?i)^(?:{NO_RESULT.pattern}|anon(?:ymous)?|[0 -]+|[9 -]{{6,}}|{MANGLED_ID})$"
+NOBODY = rf"(?i)^(?:{NO_RESULT.pattern}|anon(?:ymous)?|[0 -]+|[9 -]{{6,}}|{MANGLED_ID})$"
 _WITH_TSH = (
     "comparator", "flags", "marked", "stimulated", "tsh_code", "t4_code", "t3_code", "context", "gestation_weeks",
     "weeks_on_dose",
 )  # fmt: skip
+# What a record shows of the history, for a run of one panel.
+NO_EARLIER = pl.DataFrame(
+    schema={"earlier_collected": pl.Datetime("us")}
+    | dict.fromkeys(("earlier_tsh", "earlier_ft4", "tsh_change", "ft4_change"), pl.Float64)
+)
 
 
 def summary(panels: Measured, lab: Lab) -> pl.DataFrame:
@@ -115,7 +120,7 @@ def _by_person(panels: pl.DataFrame) -> pl.DataFrame:
         (pl.col("born") - before("born")).abs() > 2,
     ).fill_null(False)
     return (
-        panels.filter(pl.col("time").is_not_null() & ~pl.col("patient").str.contains(_NOBODY))
+        panels.filter(pl.col("time").is_not_null() & ~pl.col("patient").str.contains(NOBODY))
         .with_columns(pl.col("patient").rank("dense"))
         .filter(pl.col("patient").is_duplicated())
         .sort(

@@ -28,7 +28,7 @@ from thyrokit.panels.opinion_inputs import FLAGS as OPINION_FLAGS
 from thyrokit.panels.rules import rule_book
 from thyrokit.panels.sheet import Sheet, blank
 
-BATCH = 50_000
+BATCH = 100_000
 _THREADS = 2
 _FLAT = (*SEPARATORS, "xlsx")
 _Done = TypeVar("_Done")
@@ -102,7 +102,7 @@ class Interpretation:
         """The records. With the name of a flat format, they come in the form that is quickest to write in it."""
         self._assay_matters = 0
         earlier = None
-        if self._follows_patients:
+        if self._follows_patients and (self.rows > 1 or sum(sheet.height for sheet in self._sheets()) > 1):
             summaries = _in_order(self._summary, self._sheets())
             earlier = history.earlier_panels(summaries, self.lab)
         for batch, count in _in_order(partial(self._records, earlier, format), self._sheets()):
@@ -149,8 +149,11 @@ class Interpretation:
             *records.decision_parts(decisions, places, past),
             *records.opinion_parts(opinion, likeliest, decisions, places),
         ]
-        if past is not None:
-            parts += records.history_parts(past, *map(self.lab.limit, ("real_tsh_change", "real_ft4_change")))
+        if self._follows_patients:
+            shown = history.NO_EARLIER.clear(sheet.height) if past is None else past
+            parts += records.history_parts(
+                shown, *map(self.lab.limit, ("real_tsh_change", "real_ft4_change"))
+            )
         if self.indices:
             found = calculate_indices(panels, facts).items()
             parts += [records.number(f"indices.{name}", index, 2) for name, index in found]

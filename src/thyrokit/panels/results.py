@@ -96,7 +96,7 @@ def read_result(sheet: Sheet, test: Analyte, who: Context, lab: Lab) -> Result:
         why = "may be a plain index and not in the unit set for it; give its unit or its reference interval"
         unsure = np.isnan(stated) & np.isnan(result.high) & (result.value < 4.5)
         sheet.report(unsure, why, cells.name, error=False)
-    result.value = result.value * np.nan_to_num(result.factor, nan=1.0)
+    result.value = result.value.clip(-1e12, 1e12) * np.nan_to_num(result.factor, nan=1.0)
     most = np.where(np.isnan(result.factor), test.most / min(test.factors.values()), test.most)
     _reject(sheet, result, (result.value < 0) | (result.value > most), "is impossible; check it and its unit")
     return result
