@@ -214,3 +214,18 @@ def test_a_million_rows_need_under_a_gibibyte(table, tmp_path):
     assert (
         pl.scan_csv(tmp_path / "out.csv").filter(status="ok").select(pl.len()).collect().item() == 1_000_000
     )
+
+
+def test_a_frame_of_numbers_gives_the_records_that_its_text_gives(model, patient):
+    frame = pl.DataFrame([patient] * 5).with_columns(
+        pl.Series("tsh (mIU/L)", [7.125, float("nan"), None, 500.0, 8.0]),
+        pl.Series("age", [58, 30, None, 200, 44]),
+        pl.Series("tpo_positive", [True, False, None, True, False]),
+    )
+    for changed in (
+        frame,
+        frame.with_columns(pl.Series("tpo_positive", [1, 0, 2, 1, 0]), sex=1),
+        frame.with_columns(pl.Series("tsh (mIU/L)", [7.0, float("inf"), 1e200, 8.5, 9.0]), age=True),
+    ):
+        text = Table.of("the input", read_table(changed).collect())
+        assert model.predict(changed).to_dicts() == model.predict(text).to_dicts()

@@ -159,6 +159,8 @@ def _layout(name: str, text: str, known: Known) -> _Layout:
     best: tuple[tuple[float, ...], str, int] | None = None
     # A table of one column has no separator, and may have decimal commas.
     for separator in [*candidates, "\x1f"]:
+        if separator == "\x1f" and best and best[0][0] is True:
+            break  # one column cannot beat several
         rows = [_trim(cells) for cells, _ in islice(_Splitter(separator).rows(text[begin:]), 10 * SEARCHED)]
         place = find_header(rows, known) if max(map(len, rows), default=0) <= limits.COLUMNS else None
         if place is None:

@@ -1,7 +1,7 @@
 """Python objects as tables: records, columns and data frames."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from numbers import Number
@@ -33,6 +33,8 @@ class _BadRecord(Exception):
     """Holds the clause that says why."""
 
 
+# Not Float32, whose 0.1 is the 0.1 of a file only by way of its text.
+_KEPT = (pl.Float64, pl.Int64, pl.Int32, pl.Int16, pl.Int8, pl.Boolean)
 TOO_DEEP = f"is nested more than {limits.JSON_DEPTH} levels deep"
 
 
@@ -208,7 +210,9 @@ def _from_columns(name: str, header: Sequence[Any], columns: Sequence[Any], know
                 typed.add(column)
                 as_text.update(map(str.strip, filter(_doubtful, values)) if str in kinds else ())
             try:
-                series.append(pl.Series(column, [_text(value) for value in values], pl.String))
+                # Words repeat, so each is tidied once.
+                text = {value: _text(value) for value in set(values)}.get if kinds == {str} else _text
+                series.append(pl.Series(column, list(map(text, values)), pl.String))
             except _BadRecord as why:
                 raise InputError(f"{name}, column {column!r} {why}.") from None
     table = from_polars(name, pl.DataFrame(series))
@@ -218,21 +222,32 @@ def _from_columns(name: str, header: Sequence[Any], columns: Sequence[Any], know
 
 
 def from_polars(name: str, frame: pl.DataFrame) -> Table:
-    def read() -> Iterable[pl.DataFrame]:
+    def read(keep: Collection[str] = ()) -> Iterable[pl.DataFrame]:
         for start in range(0, frame.height, 100_000):
-            yield numbered(as_cells(name, frame.slice(start, 100_000))[0], start + 1)
+            yield numbered(as_cells(name, frame.slice(start, 100_000), keep)[0], start + 1)
 
     empty, typed = as_cells(name, frame.clear())
-    return Table(name, empty.columns, frame.height, read, typed)
+    return Table(name, empty.columns, frame.height, read, typed, read_keeping=read)
 
 
-def as_cells(name: str, frame: pl.DataFrame) -> tuple[pl.DataFrame, set[str]]:
+def as_cells(name: str, frame: pl.DataFrame, keep: Collection[str] = ()) -> tuple[pl.DataFrame, set[str]]:
     """A typed frame as text, and the names of its columns of numbers."""
     leaves = [leaf for column in frame.get_columns() for leaf in leaf_columns(column)]
     names = column_names(name, [leaf.name for leaf in leaves], None, [])
     leaves = [_plain(leaf).alias(column) for leaf, column in zip(leaves, names, strict=True)]
-    cells = pl.DataFrame(leaves).select(_as_text(pl.col(leaf.name), leaf.dtype) for leaf in leaves)
+    cells = pl.DataFrame(leaves).with_columns(
+        _as_text(pl.col(leaf.name), leaf.dtype)
+        for leaf in leaves
+        if leaf.name not in keep or leaf.dtype not in _KEPT
+    )
     return cells, {leaf.name for leaf in leaves if leaf.dtype.is_numeric()}
+
+
+def kept_as_text(column: pl.Series) -> pl.Series:
+    """A column that `as_cells` kept, as the text that it would have been."""
+    if column.dtype == pl.String:
+        return column
+    return column.to_frame().select(_as_text(pl.first(), column.dtype)).to_series()
 
 
 def leaf_columns(column: pl.Series) -> list[pl.Series]:

@@ -1,7 +1,7 @@
 """A table of text cells, whatever it was read from."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
@@ -42,6 +42,8 @@ class Table:
     typed: set[str] = field(default_factory=set)  # columns in which the source held numbers, not their text
     messages: list[str] = field(default_factory=list)  # for the person running the command
     as_text: set[str] = field(default_factory=set)  # cells like 3.400 that the source held as text
+    # `read` for a source that holds numbers: those of the named columns may stay numbers or Booleans.
+    read_keeping: Callable[[Collection[str]], Iterable[pl.DataFrame]] | None = field(default=None, repr=False)
     _decimals: dict[str, Decimal] = field(default_factory=dict, init=False, repr=False)
     _orders: dict[str, Order] = field(default_factory=dict, init=False, repr=False)
 
@@ -52,10 +54,13 @@ class Table:
         frame = numbered(frame)
         return cls(name, columns, frame.height, lambda: [frame], set(typed))
 
-    def batches(self, size: int = 100_000) -> Iterator[pl.DataFrame]:
-        """The rows in order, at most `size` at a time. A table without rows gives one empty batch."""
+    def batches(self, size: int = 100_000, keep: Collection[str] = ()) -> Iterator[pl.DataFrame]:
+        """The rows in order, at most `size` at a time. A table without rows gives one empty batch.
+
+        The columns in `keep` are not made text if a data frame holds them as numbers or Booleans.
+        """
         empty = True
-        for frame in self.read():
+        for frame in self.read_keeping(keep) if keep and self.read_keeping else self.read():
             for start in range(0, frame.height, size):
                 empty = False
                 yield frame if frame.height <= size else frame.slice(start, size)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from thyrokit.formats.numbers import by_distinct, parse_yes_no
+from thyrokit.formats.records import kept_as_text
 from thyrokit.formats.table import Table
 from thyrokit.models.spelling import category_key, split_unit, unit_key, without_flag
 
@@ -64,6 +65,10 @@ class Column:
 
     def read(self, table: Table, cells: pl.Series, units: pl.Series | None = None) -> Reading:
         """Some of the table's cells as numbers. `units` holds each cell's unit, if a column gives that."""
+        if cells.dtype != pl.String:
+            if units is None and (reading := self._stored(cells)):
+                return reading
+            cells = kept_as_text(cells)
         if self.kind == "number":
             values = _bare_numbers(table, cells) if units is None else None
             values, remarks = self._numbers(table, cells, units) if values is None else (values, [])
@@ -73,6 +78,15 @@ class Column:
         else:
             values, remarks = self._categories(cells)
         return Reading(values, [remark for remark in remarks if len(remark.rows)])
+
+    def _stored(self, cells: pl.Series) -> Reading | None:
+        """A data frame's numbers, if all can be used as they are."""
+        values = np.array(cells.to_numpy() if not cells.has_nulls() else _floats(cells), dtype=float)
+        if self.kind == "yes_no" and np.all((values == 0) | (values == 1) | np.isnan(values)):
+            return Reading(values, [])
+        if self.kind == "number" and cells.dtype != pl.Boolean and not np.any(np.abs(values) > LARGEST):
+            return Reading(values, [remark for remark in self._out_of_range(values) if len(remark.rows)])
+        return None
 
     def _numbers(
         self, table: Table, cells: pl.Series, units: pl.Series | None

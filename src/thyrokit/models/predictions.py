@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from thyrokit.formats.output import carry_through
+from thyrokit.formats.records import kept_as_text
 from thyrokit.formats.table import FAULT, ROW, Table
 from thyrokit.models.columns import Column, Remark
 from thyrokit.models.explain import explanations, fired_rules
@@ -72,7 +73,7 @@ def read_inputs(columns: Sequence[Column], match: Match, table: Table, batch: pl
         kept = ~(faulty | empty)[remark.rows]
         rows = remark.rows[kept]
         clause = remark.clause if isinstance(remark.clause, str) else remark.clause.filter(kept)
-        quoted = ("'" + cells.gather(rows).str.head(_QUOTED) + "' ").fill_null("it is blank, ")
+        quoted = ("'" + kept_as_text(cells.gather(rows)).str.head(_QUOTED) + "' ").fill_null("it is blank, ")
         sentences = f"{cells.name!r}: " + quoted + clause + "."
         if remark.kind == "error":
             inputs.broken[rows] = True
@@ -139,7 +140,8 @@ class Predictions:
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         width = len(self.table.columns) + len(self.model.columns) + len(self.model.labels)
-        batches = self.table.batches(max(1, _BATCH_CELLS // width // (8 if self.explain else 1)))
+        inputs = {header for header in self.match.headers if header} - {self._id, *self.match.unit_headers}
+        batches = self.table.batches(max(1, _BATCH_CELLS // width // (8 if self.explain else 1)), inputs)
         start = list(islice(batches, 2))
         if len(start) == 1:
             yield self._with_inputs(start[0], 0)
