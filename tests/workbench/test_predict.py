@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from thyrokit import InputError, load_model
+from thyrokit.formats.tables import Table, read_table
 from thyrokit.learn import LogisticClassifier
 from thyrokit.models import predictions
 from thyrokit.models.spelling import unit_key
