@@ -71,7 +71,7 @@ def test_the_least_tables():
 
 def test_the_pooling_gradient():
     random = np.random.default_rng(0)
-    fixed = random.normal(size=(4, 30, 3)), random.integers(3, size=30), random.random(30), np.full(4, 0.25)
+    fixed = random.normal(size=(4, 30, 3)), random.dirichlet([1] * 3, 30), random.random(30), np.full(4, 0.25)
     error = check_grad(
         lambda w: pooling_loss(w, *fixed)[0], lambda w: pooling_loss(w, *fixed)[1], random.random(4)
     )

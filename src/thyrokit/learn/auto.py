@@ -24,7 +24,7 @@ from thyrokit.models.probability import softmax
 BOOSTERS = {
     "boosted trees": Settings(),
     "cautious boosted trees": Settings(columns=0.25, ridge=1, least_leaf=2),
-    "randomly cut boosted trees": Settings(columns=1.0, ridge=0.3, least_leaf=0.3, splitter="random"),
+    "randomly cut boosted trees": Settings(trees=100, columns=0.25, ridge=1, least_leaf=1, splitter="random"),
 }
 METHODS: dict[str, Callable[..., Classifier]] = {
     "logistic": partial(LogisticClassifier, scaling="asinh"),
@@ -34,6 +34,8 @@ METHODS: dict[str, Callable[..., Classifier]] = {
 }
 TREES_SHARE = 0.6  # of the weight, before any held-out row is seen
 PULL = 10  # towards those weights, which a few hundred rows could not estimate freely
+PULL_OF_SUM = 100  # towards a sum of 1: sharpening that is learned from a few errors is mostly noise
+DOUBT = 0.3  # rows of each class that are taken to be mislabelled, as in Platt's calibration
 LEAST_WEIGHT = 0.03
 FEW_ROWS, MANY_ROWS = 2_000, 30_000  # up to the first, five folds; then three; past the second, one of five
 
@@ -153,7 +155,9 @@ def _pool(logs: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The weights, none negative, of candidates x rows x classes. One too small to matter becomes 0."""
     sizes = [len(BOOSTERS), len(METHODS)]
     start = np.repeat(np.divide([TREES_SHARE, 1 - TREES_SHARE], sizes), sizes)
-    objective = partial(pooling_loss, logs=logs, y=y, weights=weights, start=start)
+    classes, doubt = logs.shape[-1], DOUBT / (np.bincount(y)[y, None] + 2)
+    targets = np.where(y[:, None] == np.arange(classes), 1 - doubt, doubt / (classes - 1))
+    objective = partial(pooling_loss, logs=logs, targets=targets, weights=weights, start=start)
     shares = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(start)).x
     kept = (shares >= LEAST_WEIGHT) | (np.arange(len(shares)) == shares.argmax())
     bounds = [(LEAST_WEIGHT, None) if keep else (0, 0) for keep in kept]
@@ -161,10 +165,10 @@ def _pool(logs: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def pooling_loss(
-    shares: np.ndarray, logs: np.ndarray, y: np.ndarray, weights: np.ndarray, start: np.ndarray
+    shares: np.ndarray, logs: np.ndarray, targets: np.ndarray, weights: np.ndarray, start: np.ndarray
 ) -> tuple[float, np.ndarray]:
-    """The pool's summed log loss plus the pull towards `start`, and its gradient."""
-    pooled, rows = softmax(np.tensordot(shares, logs, 1)), np.arange(len(y))
-    loss = -weights @ np.log(np.maximum(pooled[rows, y], 1e-300)) + PULL * ((shares - start) ** 2).sum()
-    pooled[rows, y] -= 1
-    return float(loss), np.tensordot(logs, pooled * weights[:, None], 2) + 2 * PULL * (shares - start)
+    """The pool's summed cross-entropy plus the pulls towards `start`, and its gradient."""
+    pooled, moved = softmax(np.tensordot(shares, logs, 1)), shares - start
+    pull = PULL * moved + PULL_OF_SUM * moved.sum()
+    loss = -weights @ (targets * np.log(np.maximum(pooled, 1e-300))).sum(axis=1) + pull @ moved
+    return float(loss), np.tensordot(logs, (pooled - targets) * weights[:, None], 2) + 2 * pull

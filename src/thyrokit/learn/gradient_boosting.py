@@ -23,6 +23,7 @@ _LEAST_CURVATURE = 0.004
 
 @dataclass(frozen=True)
 class Settings:
+    trees: int | None = None  # the most that are tried, if fewer than the caller allows
     leaves: int = MOST_LEAVES
     columns: float = 0.5  # the share tried at each split
     ridge: float = 0.4  # added to each leaf's curvature
@@ -49,7 +50,7 @@ class Booster:
         runs = [_Run(self, settings, train, test, seed + at) for at, (train, test) in enumerate(splits)]
         held = np.concatenate([test for _, test in splits])
         least, best = np.inf, (0, np.empty(0))
-        for rounds in range(1, most + 1):
+        for rounds in range(1, min(most, settings.trees or most) + 1):
             probabilities = np.vstack([run.grow() for run in runs])
             right = probabilities[np.arange(len(held)), self.y[held]]
             loss = -self.weights[held] @ np.log(np.maximum(right, 1e-15))
