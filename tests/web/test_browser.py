@@ -125,6 +125,18 @@ def test_worklist(page):
     with page.expect_download() as download:
         press(page, "Download")
     assert download.value.path().read_text().count("\n") == 15
+    expect(page.locator("#download")).to_be_focused()
+
+
+def test_the_keyboard_keeps_its_place_on_the_last_page(page):
+    page.goto("/worklist")
+    page.set_input_files(
+        "#files", {"name": "a.csv", "mimeType": "text/csv", "buffer": b"tsh\n" + b"2\n" * 60}
+    )
+    shows(page, "page 1 of 2")
+    page.locator("#next").press("Enter")
+    shows(page, "page 2 of 2")
+    expect(page.locator("#previous")).to_be_focused()
 
 
 def test_a_dropped_file_is_corrected_sent_again_when_it_expires_and_forgotten_on_leaving(page, server):

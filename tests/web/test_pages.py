@@ -115,6 +115,28 @@ def test_the_papers_models_say_which_values_they_need(client, words):
     assert words(response).count("never means normal") == 2
 
 
+def test_a_models_cautions_come_before_its_probabilities(client, words):
+    shown = words(
+        client.post("/models", data={"tsh (mIU/L)": "700", "tt4 (nmol/L)": "20", "fti (nmol/L)": "18"})
+    )
+    for answer in shown.split("Probabilities")[:2]:
+        assert "“Not hypothyroid” never means normal" in answer
+        assert "outside the training range" in answer
+
+
+def test_copied_text_keeps_problems_and_assumptions(client):
+    html = client.post("/panel", data={"tsh": "2", "tsh_range": "4-0.4"}).json()["html"]
+    copied = html.partition('id="panel-text"')[2]
+    assert "is no usable interval" in copied
+    assert "Adult assumed" in copied
+
+
+@pytest.mark.parametrize(("typed", "refused"), [("0.05", True), ("0.5%", False), ("5", False)])
+def test_a_prevalence_that_may_be_a_fraction_is_refused(client, typed, refused):
+    answer = client.post("/nodule", data={**nodule(1, size_mm=12, **SOLID), "prevalence": typed}).json()
+    assert ("prevalence" in dict(answer["errors"])) == refused
+
+
 @pytest.mark.parametrize("method", ["logistic", "neuro-fuzzy"])
 def test_a_sites_own_model_gets_a_form_from_its_columns(connect, cli, words, tmp_path, method):
     rows = [

@@ -39,7 +39,12 @@ def test_a_report_has_the_course_from_every_file(client, upload, words):
 
 @pytest.mark.parametrize(
     "rows",
-    ["unknown,1970-01-01,2026-01-05,2\nunknown,1970-01-01", "P1,1970-01-01,2026-01-05,2\nP1,1985-05-05"],
+    [
+        "unknown,1970-01-01,2026-01-05,2\nunknown,1970-01-01",
+        "P1,1970-01-01,2026-01-05,2\nP1,1985-05-05",
+        "P1,1970-01-01,2001-01-05,2\nP1,1985-05-05",
+        "P1,1970-01-01,2026-03-05,2\nP1,1985-05-05",
+    ],
 )
 def test_panels_that_may_be_different_peoples_make_no_course(client, upload, words, rows):
     key = upload(client, {"export.csv": f"patient,dob,collected,tsh\n{rows},2026-03-05,9\n".encode()}).json()[
@@ -133,3 +138,27 @@ def test_a_report_shows_the_request_and_the_columns_carried_through(client, uplo
     key = upload(client, {"export.csv": content}).json()["key"]
     text = words(client.post("/worklist/report", data={"key": key, "row": 0}))
     assert "Clinical details very tired Requester Ward 7 Urgency asap" in text
+
+
+def test_a_course_spans_any_gap_and_says_what_it_left_out(client, upload, words):
+    export = b"patient,collected,tsh\nP1,2011-01-05,2\nP1,2026-03-05,9\nP1,,30\nP2,2026-03-05,9\n"
+    key = upload(client, {"export.csv": export}).json()["key"]
+    report = words(client.post("/worklist/report", data={"key": key, "row": 1}))
+    assert "2011-01-05 2" in report
+    assert "want of a date: 1 of 3" in report
+    assert "course" not in words(client.post("/worklist/report", data={"key": key, "row": 3}))
+
+
+@pytest.mark.parametrize(("limit", "most"), [("EXCEL_ROWS", 3), ("EXCEL_CELLS", 15)])
+def test_excel_has_its_own_limit(client, upload, monkeypatch, limit, most):
+    monkeypatch.setattr(limits, limit, most)
+    answer = upload(client, {"export.csv": EXPORT}).json()
+    assert ('value="xlsx"' in answer["html"]) == (limit == "EXCEL_CELLS")
+    for format, status in (("xlsx", 413), ("csv", 200)):
+        download = client.post("/worklist/download", data={"key": answer["key"], "format": format})
+        assert download.status_code == status
+        assert client.post(f"/api/interpret?format={format}", content=EXPORT).status_code == status
+
+
+def test_a_files_name_keeps_its_spelling(client, upload, words):
+    assert "export.csv is empty" in words(upload(client, {"export.csv": b""}))

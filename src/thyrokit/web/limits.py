@@ -14,7 +14,9 @@ BODY = 64 * MIB
 FORM = MIB
 UNPACKED = 512 * MIB
 ROWS = 250_000
-EXCEL_ROWS = 100_000  # a workbook is built in memory, as nothing may touch the disk
+# A workbook is built in memory, as nothing may touch the disk.
+EXCEL_ROWS = 20_000
+EXCEL_CELLS = 1_000_000  # of the input, whose columns are carried through
 FILES = 1000
 NODULES = 12  # on the page
 
@@ -52,17 +54,19 @@ def _check_size(unpacked: float) -> None:
 
 def check_rows(tables: Iterable[Table], format: str | None = None) -> None:
     """Counts the rows, since a table's own figure may be an estimate."""
-    rows, size = 0, 0.0
+    rows, cells, size = 0, 0, 0.0
     for table in tables:
         for batch in table.batches():
             rows += batch.height
+            cells += batch.height * len(table.columns)
             size += batch.estimated_size()
-            check_count(rows, format)
+            check_count(rows, format, cells)
             _check_size(size)
 
 
-def check_count(rows: int, format: str | None = None) -> None:
+def check_count(rows: int, format: str | None = None, cells: int = 0) -> None:
     if rows > ROWS:
         raise too_large(f"This has more than {ROWS:,} records.")
-    if format == "xlsx" and rows > EXCEL_ROWS:
-        raise HTTPException(413, f"Excel is written for up to {EXCEL_ROWS:,} records. Choose CSV or Parquet.")
+    if format == "xlsx" and (rows > EXCEL_ROWS or cells > EXCEL_CELLS):
+        most = f"{EXCEL_ROWS:,} records, from up to {EXCEL_CELLS:,} cells"
+        raise HTTPException(413, f"Excel is written for up to {most}. Choose CSV, or use the command line.")

@@ -25,7 +25,7 @@ _LONGEST_HEADER = 3000  # a proxy may refuse more
 def written(write: Callable[[BinaryIO], object], format: str) -> Response:
     stream = io.BytesIO()
     write(stream)
-    if format == "xlsx":  # a workbook's cells are held in cycles, and there may be a gigabyte of them
+    if format == "xlsx":  # a workbook's cells are held in cycles, and there may be a million of them
         gc.collect()
     return Response(stream.getvalue(), media_type=MEDIA_TYPES[format])
 

@@ -20,6 +20,7 @@ from thyrokit.panels.lab import ASSAYS, Lab
 from thyrokit.web import drawings
 
 _COLUMN = re.compile(r"(?:Row \d+, c|C)olumn (['\"])(.+?)\1: (.*)", re.S)
+_FILE_NAME = re.compile(r"[^\s.]+\.\w")
 # Where a message names a command-line option, the page has a control.
 _CONTROLS = (
     (r",? or give --units, or --lab with a file of units", ""),
@@ -68,7 +69,7 @@ def field_label(name: str) -> str:
 def for_page(message: str) -> str:
     for option, control in _CONTROLS:
         message = re.sub(option, control, message)
-    return sentence(message)
+    return message if _FILE_NAME.match(message) else sentence(message)
 
 
 def by_field(problems: Iterable[str]) -> list[tuple[str | None, str]]:

@@ -80,9 +80,17 @@ def _answer(title: str, model: TrainedModel, form: dict[str, str]) -> dict[str, 
             )
     return {
         "title": title,
-        "description": model.description,
+        "description": _description(model),
         "record": record,
         "problems": render.by_field(record["problems"]),
         "warnings": render.by_field(record["warnings"]),
         "plots": plots,
     }
+
+
+def _description(model: TrainedModel) -> str:
+    """What the model says of itself, with its classes spelt as the page spells them."""
+    text = model.description or ""
+    for label in model.labels:
+        text = text.replace(label, f"“{render.plain(label)}”") if "_" in label else text
+    return text

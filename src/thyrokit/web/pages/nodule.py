@@ -44,7 +44,7 @@ async def report(request: Request, site: ThisSite) -> Response:
         try:
             model = site.risk if prevalence is None else site.risk.at_prevalence(prevalence)
         except InputError:
-            advice = "Give the share of cancers as a percentage, such as 5."
+            advice = "Give the share of cancers as a percentage, such as 5 or 0.5%."
             return render.fragment(summary=advice, errors=[("prevalence", advice)])
         records = assess_nodules(rows, form.get("guideline", site.guideline), model=model).to_dicts()
         errors = []
@@ -83,10 +83,14 @@ def _rows(form: dict[str, str]) -> list[dict[str, str]]:
 
 
 def _share(percentage: str | None) -> float | None:
+    """-1 if it cannot be read, or may have been meant as a fraction: 0.05 for 5%."""
+    if percentage is None:
+        return None
     try:
-        return None if percentage is None else float(percentage.rstrip("% ").replace(",", ".")) / 100
+        number = float(percentage.rstrip("% ").replace(",", "."))
     except ValueError:
         return -1.0
+    return number / 100 if number >= 1 or percentage.endswith("%") else -1.0
 
 
 def _highlighted(text: str, records: list[dict[str, Any]]) -> list[tuple[str, str, str]]:

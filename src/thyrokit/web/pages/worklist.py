@@ -86,6 +86,7 @@ async def upload(request: Request, site: ThisSite) -> Response:
         content = render.html(
             "worklist_overview.html",
             total=index.height,
+            excel_rows=limits.EXCEL_ROWS,
             levels=[(number, *level, counts.get(number, 0)) for number, level in enumerate(LEVELS)],
             patterns=sorted(
                 index["pattern"].value_counts().iter_rows(), key=lambda pair: (-pair[1], pair[0])
@@ -224,11 +225,11 @@ async def report(request: Request) -> Response:
 
 
 def _course(records: pl.DataFrame, patient: str | None) -> dict[str, Any] | None:
-    if patient is None or not isinstance(records.schema.get("history"), pl.Struct):
+    if patient is None:
         return None
-    own = records.filter(pl.col("collected").is_not_null(), patient=patient).sort("collected")
-    linked = own["history"].struct.unnest().select("earlier_collected", "earlier_ft4").count()
-    if own.height > _LONGEST_COURSE or not any(linked.row(0)):
+    own = records.filter(patient=patient)
+    dated = own.drop_nulls("collected").sort("collected")
+    if not 1 < dated.height <= _LONGEST_COURSE:
         return None
     try:
         plot = course(own, patient)
@@ -236,7 +237,7 @@ def _course(records: pl.DataFrame, patient: str | None) -> dict[str, Any] | None
         return None
     with _DRAWING:
         picture = plot.png(dpi=170)
-    return {"png": base64.b64encode(picture).decode(), "caption": plot.caption, "records": own.to_dicts()}
+    return {"png": base64.b64encode(picture).decode(), "caption": plot.caption, "records": dated.to_dicts()}
 
 
 @router.post("/worklist/download")
@@ -246,7 +247,8 @@ async def download(request: Request) -> Response:
         worklist, format = _held(request).get(form.get("key", "")), form.get("format", "")
         if format not in MEDIA_TYPES:
             raise InputError(f"The formats are {', '.join(MEDIA_TYPES)}.")
-        limits.check_count(worklist.records.height, format)
+        if format == "xlsx":
+            limits.check_rows((table for table, _ in worklist.run.inputs.tables), format)
         return written(lambda stream: export.write(worklist.run, stream, format), format)
 
     return await answer(request, job, slow=True)

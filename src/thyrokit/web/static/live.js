@@ -47,10 +47,15 @@ export function live(target, question, { form, shown } = {}) {
     summary.textContent = answer.failure ? "No result." : (answer.summary ?? "");
     for (const fresh of [target, summary]) fresh.removeAttribute("aria-busy");
     if (form) showErrors(form, answer.errors ?? []);
-    if (focused && document.activeElement === document.body) document.getElementById(focused)?.focus();
+    if (focused && document.activeElement === document.body) refocus(document.getElementById(focused));
     shown?.(answer);
   }
   return refresh;
+}
+
+// "Next" is disabled on the last page, so its neighbour takes the focus.
+function refocus(control) {
+  (control?.disabled ? control.parentElement.querySelector(":enabled") : control)?.focus();
 }
 
 function failure(message, retry) {

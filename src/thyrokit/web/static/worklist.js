@@ -90,6 +90,7 @@ async function download(button) {
     field.append(element("p", "problem", error.message));
   }
   Object.assign(button, { disabled: false, textContent: "Download" });
+  if (document.activeElement === document.body) button.focus({ preventScroll: true });
 }
 
 form.addEventListener("input", ({ target }) => {
