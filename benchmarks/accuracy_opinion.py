@@ -21,7 +21,7 @@ from thyrokit.datasets.public import load
 from thyrokit.evaluation.metrics import confusion, encode, kappa, log_losses, score
 from thyrokit.evaluation.release import released_share
 from thyrokit.evaluation.uncertainty import paired_difference
-from thyrokit.panels.opinion import opinions
+from thyrokit.panels.opinion.model import opinions
 from thyrokit.studies.garvan import JANUARY_1986, predicted
 from thyrokit.studies.recipes.opinion import CLASSES, as_panels, train
 

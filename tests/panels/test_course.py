@@ -5,6 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import thyrokit
+from thyrokit import InputError
 from thyrokit.panels.course import course
 
 

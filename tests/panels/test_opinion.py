@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from thyrokit.models.file import read_model_file
-from thyrokit.panels.opinion import KIND, SHIPPED, opinions
-from thyrokit.panels.opinion_inputs import FLAGS, INPUTS, input_columns, position
+from thyrokit.panels.opinion.inputs import FLAGS, INPUTS, input_columns, position
+from thyrokit.panels.opinion.model import KIND, SHIPPED, opinions
 
 LIMITS = {"tsh": (0.4, 4.0), "ft4": (12, 22), "ft3": (3.1, 6.8), "tt4": (58, 151), "fti": (62, 163)}
 SCHEMA = {**dict.fromkeys([*LIMITS, "age"], pl.Float64), "sex": pl.String, **dict.fromkeys(FLAGS, pl.Boolean)}
@@ -143,7 +143,7 @@ def test_the_shipped_file_is_small_and_made_for_these_inputs():
 
 def test_an_opinion_imports_no_training_library():
     code = (
-        "import sys, polars; from thyrokit.panels.opinion import opinions; "
+        "import sys, polars; from thyrokit.panels.opinion.model import opinions; "
         "opinions(polars.DataFrame({'age': [50]}), True); print({'sklearn', 'scipy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 import thyrokit
 from thyrokit.panels import interpret as interpreting
-from thyrokit.panels.columns import yes_no_fields
-from thyrokit.panels.grid import pattern_labels
-from thyrokit.panels.opinion import Opinions
-from thyrokit.panels.rules import URGENCIES, shipped_rules
+from thyrokit.panels.opinion.model import Opinions
+from thyrokit.panels.reading.columns import yes_no_fields
+from thyrokit.panels.rules.book import URGENCIES, shipped_rules
+from thyrokit.panels.rules.grid import pattern_labels
 
 RANGES = {"tsh_range": "0.4-4.0", "ft4_range": "12-22", "ft3_range": "3-6.5"}
 CONTEXTS = st.fixed_dictionaries(

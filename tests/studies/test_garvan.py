@@ -5,8 +5,8 @@ import pytest
 from thyrokit.datasets import public
 from thyrokit.models.file import read_model_file
 from thyrokit.models.predictors.piecewise_network import PiecewiseNetwork
-from thyrokit.panels.opinion import KIND, opinions
-from thyrokit.panels.opinion_inputs import RESULTS, input_columns
+from thyrokit.panels.opinion.inputs import RESULTS, input_columns
+from thyrokit.panels.opinion.model import KIND, opinions
 from thyrokit.studies import garvan
 from thyrokit.studies.garvan_lessons import ROW, hidden, with_free_t3
 from thyrokit.studies.garvan_network import Training, choose_knots, gradients

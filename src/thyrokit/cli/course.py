@@ -31,9 +31,9 @@ def command(
     from thyrokit.errors import InputError
     from thyrokit.formats.sources import documents
     from thyrokit.panels.analytes import IGNORE
-    from thyrokit.panels.columns import all_fields
     from thyrokit.panels.course import course
     from thyrokit.panels.interpret import Interpretation
+    from thyrokit.panels.reading.columns import all_fields
 
     if output.suffix.lower() not in (".png", ".svg"):
         raise InputError(f"Cannot tell the format of {output}. End its name with .png or .svg.")

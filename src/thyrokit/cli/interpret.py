@@ -9,7 +9,7 @@ import typer
 from thyrokit.cli import common
 from thyrokit.errors import InputError
 from thyrokit.panels.analytes import IGNORE, analytes
-from thyrokit.panels.columns import all_fields, yes_no_fields
+from thyrokit.panels.reading.columns import all_fields, yes_no_fields
 
 LabOption = Annotated[
     str | None,

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from thyrokit.formats.cells import NO_RESULT
-from thyrokit.panels.context import ANY_ASSAY, MANGLED_ID
 from thyrokit.panels.intervals import HIGH, LOW, SOURCES
 from thyrokit.panels.lab import Lab
 from thyrokit.panels.measure import Measured
-from thyrokit.panels.sheet import floats
+from thyrokit.panels.reading.context import ANY_ASSAY, MANGLED_ID
+from thyrokit.panels.reading.sheet import floats
 
 _DAY = 86_400e6
 _LEAST_TSH = 0.1  # below this, a several-fold change is measurement noise

@@ -5,8 +5,8 @@ Formulas and constants are those of SPINA Thyr (Dietrich); the TSH index is Jost
 
 import numpy as np
 
-from thyrokit.panels.facts import Facts
 from thyrokit.panels.measure import Measured
+from thyrokit.panels.rules.facts import Facts
 
 _T4_BOUND, _T3_BOUND = 6901, 601  # total over free hormone
 _T4_CLEARANCE, _T3_CLEARANCE = 1.1e-6, 8e-6  # per second

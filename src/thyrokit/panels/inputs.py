@@ -1,8 +1,8 @@
-"""Open whatever was given as wide tables, and say how their columns were understood."""
+"""Open the settings and whatever was given, as wide tables, and say how their columns were understood."""
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -11,8 +11,7 @@ from thyrokit.errors import InputError
 from thyrokit.formats.sources import Document, documents
 from thyrokit.formats.tables import Table, read_table
 from thyrokit.panels.analytes import IGNORE, local_meaning
-from thyrokit.panels.columns import Layout, bare_part, field_by_name, read_header, read_target, recognise
-from thyrokit.panels.lab import Lab
+from thyrokit.panels.lab import ASSAYS, Lab, system_units
 from thyrokit.panels.messages.read import (
     LONG_FIELDS,
     Panels,
@@ -22,7 +21,15 @@ from thyrokit.panels.messages.read import (
     message_format,
     read_panels,
 )
-from thyrokit.panels.notes import read_notes
+from thyrokit.panels.reading.columns import (
+    Layout,
+    bare_part,
+    field_by_name,
+    read_header,
+    read_target,
+    recognise,
+)
+from thyrokit.panels.reading.notes import read_notes
 
 
 @dataclass
@@ -30,6 +37,21 @@ class Inputs:
     tables: list[tuple[Table, Layout]] = field(default_factory=list)
     from_messages: Panels | None = None  # what a reply needs, if every record comes from it
     messages: list[str] = field(default_factory=list)
+
+
+def load_lab(lab: str | os.PathLike[str] | Lab | None = None, units: str | None = None) -> Lab:
+    """The settings of a shipped assay or a TOML file. `units` supplies the units that these do not."""
+    if lab is None or isinstance(lab, Lab):
+        found = lab or Lab()
+    elif isinstance(lab, str) and lab.lower() in ASSAYS:
+        found = Lab(assay=lab.lower())
+    elif os.path.isfile(lab):
+        from thyrokit.panels.lab_file import read_lab_file  # pydantic is slow to import
+
+        found = read_lab_file(lab)
+    else:
+        raise InputError(f"--lab {os.fspath(lab)!r} is neither a file nor one of {', '.join(ASSAYS)}.")
+    return replace(found, units={**system_units(units), **found.units}) if units else found
 
 
 def open_inputs(source: Any, lab: Lab, columns: Mapping[str, str], sheet: str | None) -> Inputs:

@@ -16,17 +16,17 @@ from thyrokit.formats.delimited_output import SEPARATORS
 from thyrokit.formats.output import carry_through
 from thyrokit.panels import history, records
 from thyrokit.panels.analytes import analytes
-from thyrokit.panels.decide import decide
-from thyrokit.panels.facts import find_facts
 from thyrokit.panels.indices import indices as calculate_indices
-from thyrokit.panels.inputs import open_inputs
+from thyrokit.panels.inputs import load_lab, open_inputs
 from thyrokit.panels.intervals import NORMAL
-from thyrokit.panels.lab import Lab, load_lab
+from thyrokit.panels.lab import Lab
 from thyrokit.panels.measure import Measured, measure
-from thyrokit.panels.opinion import Opinions, opinions
-from thyrokit.panels.opinion_inputs import FLAGS as OPINION_FLAGS
-from thyrokit.panels.rules import rule_book
-from thyrokit.panels.sheet import Sheet, blank
+from thyrokit.panels.opinion.inputs import FLAGS as OPINION_FLAGS
+from thyrokit.panels.opinion.model import Opinions, opinions
+from thyrokit.panels.reading.sheet import Sheet, blank
+from thyrokit.panels.rules.book import rule_book
+from thyrokit.panels.rules.decide import decide
+from thyrokit.panels.rules.facts import find_facts
 
 BATCH = 100_000
 _THREADS = 2

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from thyrokit.panels.analytes import HORMONES, T3_TESTS, T4_TESTS, Analyte
-from thyrokit.panels.context import ANY_ASSAY, Context
 from thyrokit.panels.lab import ASSAYS, Lab
-from thyrokit.panels.results import Result
+from thyrokit.panels.reading.context import ANY_ASSAY, Context
+from thyrokit.panels.reading.results import Result
 from thyrokit.panels.shipped import shipped
 
 # A result's possible flags are a sum of these. More than one is `indeterminate`, and none is no flag.

@@ -13,10 +13,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from thyrokit.errors import InputError
 from thyrokit.formats.sources import documents
 from thyrokit.panels.analytes import HORMONES, IGNORE, analytes
-from thyrokit.panels.columns import read_target
-from thyrokit.panels.lab import ASSAYS, Lab, load_lab, system_units
+from thyrokit.panels.lab import ASSAYS, Lab, system_units
 from thyrokit.panels.messages.read import LONG_FIELDS
-from thyrokit.panels.rules import shipped_rules
+from thyrokit.panels.reading.columns import read_target
+from thyrokit.panels.rules.book import shipped_rules
 from thyrokit.panels.shipped import shipped
 
 VERSION = 1
@@ -165,7 +165,7 @@ def starter(assay: str | None = None, units: str | None = None) -> str:
     """A laboratory file to edit. Only what was asked for is set; every other setting is a comment."""
     if assay and assay.lower() not in ASSAYS:
         raise InputError(f"--assay must be one of {', '.join(ASSAYS)}, not {assay!r}.")
-    assay = load_lab(assay).assay
+    assay = assay and assay.lower()
     example = shipped("intervals")[assay or "roche"]
     lines = [
         "# Laboratory settings for thyrokit. Remove the # from a line to use it.",

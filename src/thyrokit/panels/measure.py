@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from thyrokit.panels.analytes import HORMONES, T3_TESTS, T4_TESTS, analytes
-from thyrokit.panels.columns import yes_no_fields
-from thyrokit.panels.context import Context, read_context
 from thyrokit.panels.intervals import HIGH, LOW, NORMAL, Judged, judge
 from thyrokit.panels.lab import ASSAYS, Lab
-from thyrokit.panels.results import Result, read_result, with_derived_index
-from thyrokit.panels.sheet import Sheet, floats
+from thyrokit.panels.reading.columns import yes_no_fields
+from thyrokit.panels.reading.context import Context, read_context
+from thyrokit.panels.reading.results import Result, read_result, with_derived_index
+from thyrokit.panels.reading.sheet import Sheet, floats
 
 GROUPS = {"tsh": ("tsh",), "t4": T4_TESTS, "t3": T3_TESTS}
 CENSORED, NO_CHILD_BAND = 1, 2  # why a flag is indeterminate, where it is not the assay

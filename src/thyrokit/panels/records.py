@@ -13,13 +13,13 @@ import numpy as np
 import polars as pl
 
 from thyrokit.formats.delimited_output import packed
-from thyrokit.panels.columns import yes_no_fields
-from thyrokit.panels.decide import Decision
-from thyrokit.panels.facts import Facts
 from thyrokit.panels.intervals import FLAGS, SOURCES, Judged
-from thyrokit.panels.opinion import Opinions
+from thyrokit.panels.opinion.model import Opinions
+from thyrokit.panels.reading.columns import yes_no_fields
+from thyrokit.panels.reading.results import COMPARATORS
 from thyrokit.panels.repeats import distinct
-from thyrokit.panels.results import COMPARATORS
+from thyrokit.panels.rules.decide import Decision
+from thyrokit.panels.rules.facts import Facts
 
 _BEFORE_COMMENT = ("pattern", "alternatives", "treatment", "urgency", "review", "review_reasons")
 _AFTER_COMMENT = ("next_steps", "assumptions", "rules", "sources")

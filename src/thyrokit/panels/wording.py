@@ -3,8 +3,8 @@
 from typing import Any
 
 from thyrokit.panels.analytes import analytes
-from thyrokit.panels.columns import yes_no_fields
-from thyrokit.panels.grid import pattern_labels
+from thyrokit.panels.reading.columns import yes_no_fields
+from thyrokit.panels.rules.grid import pattern_labels
 
 Record = dict[str, Any]
 

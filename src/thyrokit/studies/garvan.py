@@ -11,7 +11,7 @@ from thyrokit.evaluation.plots import calibration_plot, confusion_plot
 from thyrokit.evaluation.release import release_outcome, release_threshold, released_share
 from thyrokit.evaluation.report import Block, Table
 from thyrokit.models.predictors import Predictor
-from thyrokit.panels.opinion_inputs import ARCHIVE_INTERVALS, FLAGS, input_columns
+from thyrokit.panels.opinion.inputs import ARCHIVE_INTERVALS, FLAGS, input_columns
 from thyrokit.studies.recipes.opinion import CLASSES, RECIPE, Recipe, as_panels, train
 from thyrokit.studies.study import Progress, Row, Study, quiet
 

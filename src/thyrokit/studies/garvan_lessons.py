@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from thyrokit.panels.opinion_inputs import ARCHIVE_INTERVALS, FLAGS, INPUTS, LOG_WIDTHS, RESULTS
+from thyrokit.panels.opinion.inputs import ARCHIVE_INTERVALS, FLAGS, INPUTS, LOG_WIDTHS, RESULTS
 from thyrokit.studies.garvan_network import Batch
 
 ROW = {name: row for row, name in enumerate(INPUTS)}

@@ -9,7 +9,7 @@ import numpy as np
 
 from thyrokit.models.columns import Column
 from thyrokit.models.trained import TrainedModel
-from thyrokit.panels.grid import STATES, pattern_labels, pattern_of_reading
+from thyrokit.panels.rules.grid import STATES, pattern_labels, pattern_of_reading
 
 _THIRDS = {"low": (0.12, 0.96), "normal": (1.0, 2.0), "high": (2.04, 2.88)}
 

@@ -13,9 +13,9 @@ from thyrokit.nodules.assess import assess_nodules
 from thyrokit.nodules.columns import FIELDS
 from thyrokit.nodules.guidelines import ADVICE_LABELS
 from thyrokit.panels.analytes import analytes
-from thyrokit.panels.columns import all_fields
-from thyrokit.panels.grid import pattern_labels
 from thyrokit.panels.interpret import interpret
+from thyrokit.panels.reading.columns import all_fields
+from thyrokit.panels.rules.grid import pattern_labels
 from thyrokit.panels.wording import VERDICTS
 from thyrokit.web import examples
 from thyrokit.web.media import MEDIA_TYPES, MESSAGES

@@ -15,8 +15,8 @@ from thyrokit.nodules import findings
 from thyrokit.nodules import wording as nodule_wording
 from thyrokit.panels import wording as panel_wording
 from thyrokit.panels.analytes import analytes
-from thyrokit.panels.columns import yes_no_fields
 from thyrokit.panels.lab import ASSAYS, Lab
+from thyrokit.panels.reading.columns import yes_no_fields
 from thyrokit.web import drawings
 
 _COLUMN = re.compile(r"(?:Row \d+, c|C)olumn (['\"])(.+?)\1: (.*)", re.S)

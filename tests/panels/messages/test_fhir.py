@@ -3,7 +3,7 @@ import json
 import pytest
 
 from thyrokit import InputError
-from thyrokit.formats import fhir_store
+from thyrokit.formats.fhir import store as fhir_store
 
 PATIENT = {"resourceType": "Patient", "id": "P1", "gender": "female", "birthDate": "1990-05-01"}
 SUBJECT = {"subject": {"reference": "Patient/P1"}}

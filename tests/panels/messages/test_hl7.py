@@ -2,7 +2,8 @@ import io
 
 import pytest
 
-from thyrokit.formats import hl7, hl7_syntax
+from thyrokit.formats.hl7 import read as hl7
+from thyrokit.formats.hl7 import syntax as hl7_syntax
 
 
 def values(panels, name="tsh"):

@@ -5,7 +5,7 @@ import pytest
 from fhir.resources.R4B.bundle import Bundle
 
 import thyrokit
-from thyrokit.formats.hl7_reply import with_notes
+from thyrokit.formats.hl7.reply import with_notes
 
 
 def hl7_reply(cli, data):

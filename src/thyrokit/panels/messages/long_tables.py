@@ -11,8 +11,9 @@ from thyrokit.formats.cells import FEW, by_distinct, is_blank
 from thyrokit.formats.dates import Order
 from thyrokit.formats.table import FAULT, ROW, Table
 from thyrokit.panels.analytes import IGNORE, analytes, local_meaning, squashed
-from thyrokit.panels.columns import Layout, field_by_name, recognise
 from thyrokit.panels.messages.text import adding
+from thyrokit.panels.reading.columns import Layout, field_by_name, recognise
+from thyrokit.panels.reading.status import read_status
 from thyrokit.panels.shipped import shipped
 
 LONG_FIELDS = tuple(shipped("long")["columns"])
@@ -167,21 +168,6 @@ def long_rows(table: Table, layout: LongLayout, source: int, order: Order) -> It
                 problem=adding("problem", pl.col(CARRIED + header).is_not_null(), sentence)
             )
         yield rows.with_columns(value=pl.when(pl.col("fault").is_null()).then("value"))
-
-
-def read_status(cell: str) -> tuple[str | None, str | None]:
-    if squashed(cell) in _statuses():
-        return _statuses()[squashed(cell)], None
-    return (None, None) if is_blank(cell) else ("unknown", f"The status {cell[:40]!r} is not understood.")
-
-
-@cache
-def _statuses() -> dict[str, str]:
-    return {
-        squashed(word): status
-        for status, words in shipped("long")["status"].items()
-        for word in (status, *words)
-    }
 
 
 def _with_values(

@@ -15,7 +15,7 @@ from thyrokit.panels.analytes import (
     local_meaning,
     looks_thyroid,
 )
-from thyrokit.panels.columns import read_header
+from thyrokit.panels.reading.columns import read_header
 from thyrokit.panels.shipped import shipped
 
 _LOINC = re.compile(r"\d{3,6}-\d")

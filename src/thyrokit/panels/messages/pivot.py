@@ -4,12 +4,12 @@ import polars as pl
 
 from thyrokit.formats.table import FAULT
 from thyrokit.panels.analytes import analytes
-from thyrokit.panels.columns import all_fields, yes_no_fields
 from thyrokit.panels.messages.grouping import grouped
 from thyrokit.panels.messages.long_tables import CARRIED
 from thyrokit.panels.messages.text import adding, is_used, joined
 from thyrokit.panels.messages.versions import settled
-from thyrokit.panels.notes import read_notes
+from thyrokit.panels.reading.columns import all_fields, yes_no_fields
+from thyrokit.panels.reading.notes import read_notes
 
 PLACE, PROBLEM, WORDS = "__place", "__problem", "__words"
 # What a reply needs to know of each panel. `anchors` are the OBX segments that its comment goes under.

@@ -11,15 +11,14 @@ import polars as pl
 from thyrokit.errors import InputError
 from thyrokit.formats.bins import Bins
 from thyrokit.formats.dates import Order
-from thyrokit.formats.fhir import FhirReader
-from thyrokit.formats.fhir_store import is_fhir
-from thyrokit.formats.hl7 import read_hl7
-from thyrokit.formats.hl7_syntax import is_hl7
+from thyrokit.formats.fhir.read import FhirReader
+from thyrokit.formats.fhir.store import is_fhir
+from thyrokit.formats.hl7.read import read_hl7
+from thyrokit.formats.hl7.syntax import is_hl7
 from thyrokit.formats.long import Result, Selection, frames
 from thyrokit.formats.numbers import Decimal
 from thyrokit.formats.sources import Document
 from thyrokit.formats.table import FAULT, ROW, Table, numbered
-from thyrokit.panels.columns import all_fields
 from thyrokit.panels.messages.long_tables import (
     CARRIED,
     LONG_FIELDS,
@@ -31,6 +30,7 @@ from thyrokit.panels.messages.long_tables import (
 from thyrokit.panels.messages.matching import Matcher
 from thyrokit.panels.messages.pivot import ORIGINS, PLACE, PROBLEM, WORDS, pivot
 from thyrokit.panels.messages.rows import completed, prepared
+from thyrokit.panels.reading.columns import all_fields
 
 __all__ = ["LONG_FIELDS", "Panels", "Unreadable", "is_long", "long_header", "message_format", "read_panels"]
 

@@ -9,9 +9,9 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from thyrokit.errors import InputError
-from thyrokit.formats.fhir_reply import Finding, Report, write_reports
-from thyrokit.formats.hl7_reply import with_notes
-from thyrokit.formats.hl7_syntax import split
+from thyrokit.formats.fhir.reply import Finding, Report, write_reports
+from thyrokit.formats.hl7.reply import with_notes
+from thyrokit.formats.hl7.syntax import split
 from thyrokit.formats.long import moment
 from thyrokit.formats.sources import Document
 from thyrokit.panels.analytes import analytes

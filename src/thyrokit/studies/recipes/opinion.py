@@ -13,8 +13,8 @@ from thyrokit.datasets import public
 from thyrokit.evaluation.metrics import encode
 from thyrokit.models.file import write_model_file
 from thyrokit.models.predictors.piecewise_network import PiecewiseNetwork
-from thyrokit.panels.opinion import KIND, SHIPPED
-from thyrokit.panels.opinion_inputs import ARCHIVE_INTERVALS, INPUTS, input_columns
+from thyrokit.panels.opinion.inputs import ARCHIVE_INTERVALS, INPUTS, input_columns
+from thyrokit.panels.opinion.model import KIND, SHIPPED
 from thyrokit.studies.garvan_lessons import ROW, lessons, with_free_t3
 from thyrokit.studies.garvan_network import Batch, Training, choose_knots, train_network
 

@@ -8,8 +8,8 @@ from fastapi import APIRouter, Request, Response
 
 from thyrokit.panels import wording
 from thyrokit.panels.analytes import Analyte, analytes, unit_key
-from thyrokit.panels.columns import all_fields, yes_no_fields
 from thyrokit.panels.interpret import interpret
+from thyrokit.panels.reading.columns import all_fields, yes_no_fields
 from thyrokit.web import examples, render
 from thyrokit.web.site import ThisSite
 from thyrokit.web.work import answer

@@ -8,11 +8,11 @@ from thyrokit.errors import InputError
 from thyrokit.formats.sources import Document
 from thyrokit.formats.tables import Table, read_table
 from thyrokit.panels.analytes import IGNORE, analytes
-from thyrokit.panels.columns import Layout, all_fields, yes_no_fields
 from thyrokit.panels.interpret import Interpretation
 from thyrokit.panels.messages.long_tables import LONG_FIELDS, long_layout
 from thyrokit.panels.messages.read import message_format
-from thyrokit.panels.sheet import PLACE
+from thyrokit.panels.reading.columns import Layout, all_fields, yes_no_fields
+from thyrokit.panels.reading.sheet import PLACE
 from thyrokit.web.render import field_label, plain
 
 _MOST_COLUMNS = 120

@@ -9,10 +9,10 @@ import polars as pl
 from thyrokit.formats.cells import by_distinct
 from thyrokit.formats.numbers import parse_intervals, parse_yes_no, read_number
 from thyrokit.panels.analytes import HORMONES, Analyte
-from thyrokit.panels.context import Context
 from thyrokit.panels.lab import Lab
-from thyrokit.panels.messages.long_tables import read_status
-from thyrokit.panels.sheet import Sheet, floats, given
+from thyrokit.panels.reading.context import Context
+from thyrokit.panels.reading.sheet import Sheet, floats, given
+from thyrokit.panels.reading.status import read_status
 
 COMPARATORS = (None, "<", "<=", ">", ">=")
 _NOT_A_UNIT = -1.0

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Mapping, Sequence
 
-from thyrokit.formats.hl7_syntax import Syntax, segments
+from thyrokit.formats.hl7.syntax import Syntax, segments
 
 _PLAIN = str.maketrans(
     {

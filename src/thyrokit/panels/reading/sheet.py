@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from thyrokit.formats.tables import FAULT, ROW, Table
-from thyrokit.panels.columns import Layout
+from thyrokit.panels.reading.columns import Layout
 
 # Columns that the readers of long tables and messages add to the wide table.
 PLACE, REMARK, WORDS = "__place", "__problem", "__words"

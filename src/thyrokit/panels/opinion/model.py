@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from thyrokit.models.file import read_model_file
 from thyrokit.models.predictors import Predictor
-from thyrokit.panels.opinion_inputs import input_columns
-from thyrokit.panels.opinion_reasons import reasons
+from thyrokit.panels.opinion.inputs import input_columns
+from thyrokit.panels.opinion.reasons import reasons
+from thyrokit.panels.shipped import FOLDER
 
 KIND = "second-opinion"
-SHIPPED = Path(__file__).parent / "data" / "opinion.tkm"
+SHIPPED = FOLDER / "opinion.tkm"
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def opinions(inputs: pl.DataFrame, explain: bool = False) -> Opinions:
 
     Every column is optional, and null means not known, never normal or no. A result such as `tsh` comes with
     `tsh_low` and `tsh_high` in its own unit, and is left out if it has neither. The other columns are `age`
-    in years, `sex` as F or M, and the Booleans of `opinion_inputs.FLAGS`.
+    in years, `sex` as F or M, and the Booleans of `inputs.FLAGS`.
     """
     classes, network = _shipped()
     columns = input_columns(inputs)

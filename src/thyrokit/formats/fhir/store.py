@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, TypeVar
 import msgspec
 
 from thyrokit.errors import InputError
-from thyrokit.formats.fhir_types import TYPES, Bundle, Entry, Event, Head, Reference, Resource
+from thyrokit.formats.fhir.types import TYPES, Bundle, Entry, Event, Head, Reference, Resource
 
 LARGEST_DOCUMENT = 512 << 20  # bytes of one JSON file, or of one line of NDJSON
 DEEPEST_NESTING = 16  # bundles within bundles

@@ -9,7 +9,7 @@ from typing import BinaryIO, NamedTuple
 from msgspec.structs import replace
 
 from thyrokit.errors import InputError
-from thyrokit.formats.hl7_syntax import LARGEST_MESSAGE, Syntax, decode, segments, split
+from thyrokit.formats.hl7.syntax import LARGEST_MESSAGE, Syntax, decode, segments, split
 from thyrokit.formats.long import (
     CONTEXT_CODES,
     Moment,

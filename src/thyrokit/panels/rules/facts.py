@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from thyrokit.panels.analytes import HORMONES, T3_TESTS, T4_TESTS
-from thyrokit.panels.columns import yes_no_fields
-from thyrokit.panels.grid import readings
 from thyrokit.panels.intervals import HIGH, LOW, NORMAL, Judged
 from thyrokit.panels.measure import Measured
-from thyrokit.panels.rules import RuleBook
-from thyrokit.panels.sheet import floats
+from thyrokit.panels.reading.columns import yes_no_fields
+from thyrokit.panels.reading.sheet import floats
+from thyrokit.panels.rules.book import RuleBook
+from thyrokit.panels.rules.grid import readings
 
 Facts = dict[str, np.ndarray]
 

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 from thyrokit.models.predictors import Predictor
-from thyrokit.panels.opinion_inputs import INPUTS, position
+from thyrokit.panels.opinion.inputs import INPUTS, position
+from thyrokit.panels.wording import percent
 
 MOST_REASONS = 3
 LEAST_CHANGE = 0.02
@@ -64,7 +65,7 @@ def reasons(
         )
         what = first[0].upper() + first[1:] + (f" with {' and '.join(others)}" if others else "")
         way = "raised" if new > old else "lowered"
-        sentences[row].append(f"{what} {way} it from {_percent(old)} to {_percent(new)}")
+        sentences[row].append(f"{what} {way} it from {percent(old)} to {percent(new)}")
     return sentences
 
 
@@ -75,7 +76,3 @@ def _words(name: str, value: float) -> str:
         return f"age {value:.0f}"
     level = "low" if value < 0 else "high" if value > 1 else "normal"
     return f"a {level} {_RESULT_NAMES.get(name, name.upper())}"
-
-
-def _percent(percent: int) -> str:
-    return {0: "under 1%", 100: "over 99%"}.get(percent, f"{percent}%")

@@ -14,7 +14,7 @@ from typing import Any
 import polars as pl
 
 from thyrokit.formats.cells import FEW, as_text, by_distinct
-from thyrokit.panels.note_grammar import DENIALS, DOUBTS, JOINS, Token, answer_for, is_meant
+from thyrokit.panels.reading.note_grammar import DENIALS, DOUBTS, JOINS, Token, answer_for, is_meant
 from thyrokit.panels.shipped import shipped
 
 LONGEST_NOTE = 10_000  # characters; a longer note is not read, and is reported as unsure

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import date
 
-from thyrokit.formats.fhir_types import Concept, Condition, MedicationUse
+from thyrokit.formats.fhir.types import Concept, Condition, MedicationUse
 from thyrokit.formats.long import Result, lines, moment
 
 _NEVER_TAKEN = ("entered-in-error", "cancelled", "draft", "not-taken", "intended")

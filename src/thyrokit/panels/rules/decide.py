@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from thyrokit.panels.comment import compose, listed, results_in_words
-from thyrokit.panels.facts import Facts
-from thyrokit.panels.grid import STATES, main_reading, pattern_of_reading, settle
 from thyrokit.panels.measure import GROUPS
 from thyrokit.panels.repeats import distinct
-from thyrokit.panels.rules import URGENCIES, Rule, RuleBook
+from thyrokit.panels.rules.book import URGENCIES, Rule, RuleBook
+from thyrokit.panels.rules.comment import compose, listed, results_in_words
+from thyrokit.panels.rules.facts import Facts
+from thyrokit.panels.rules.grid import STATES, main_reading, pattern_of_reading, settle
 from thyrokit.panels.shipped import shipped
 
 _REMEMBERED = 100_000

@@ -12,9 +12,9 @@ import polars as pl
 from thyrokit.formats.cells import by_distinct, is_blank
 from thyrokit.formats.numbers import parse_intervals, parse_yes_no, read_number
 from thyrokit.formats.spans import DAYS_IN, OLDEST, read_span
-from thyrokit.panels.columns import yes_no_fields
 from thyrokit.panels.lab import ASSAYS, Lab
-from thyrokit.panels.sheet import WORDS, Sheet, blank, floats, given
+from thyrokit.panels.reading.columns import yes_no_fields
+from thyrokit.panels.reading.sheet import WORDS, Sheet, blank, floats, given
 
 ANY_ASSAY = -1
 MANGLED_ID = r"\d(?:[.,]\d+)?E\+\d+"  # a long number after a spreadsheet has rounded it
@@ -180,7 +180,7 @@ def _read_notes(sheet: Sheet, who: Context) -> None:
     used = [sheet.batch[WORDS]] if WORDS in sheet.batch else []
     notes = [cells for header in sheet.layout.notes if (cells := sheet.column(header)) is not None]
     if notes:
-        from thyrokit.panels.notes import read_notes
+        from thyrokit.panels.reading.notes import read_notes
 
         said = read_notes(_joined(notes, ". "))
         for answers in said.drop("words", "unsure").iter_columns():

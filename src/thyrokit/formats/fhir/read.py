@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
-from thyrokit.formats import fhir_types as fhir
-from thyrokit.formats.fhir_context import Chart
-from thyrokit.formats.fhir_store import Found, Scope, Store
+from thyrokit.formats.fhir import types as fhir
+from thyrokit.formats.fhir.context import Chart
+from thyrokit.formats.fhir.store import Found, Scope, Store
 from thyrokit.formats.long import (
     CONTEXT_CODES,
     Result,

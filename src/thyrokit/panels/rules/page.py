@@ -1,12 +1,12 @@
-"""docs/rules.md, written from the rule data: `python -m thyrokit.panels.rule_page > docs/rules.md`."""
+"""docs/rules.md, written from the rule data: `python -m thyrokit.panels.rules.page > docs/rules.md`."""
 
 import re
 from collections.abc import Iterable, Sequence
 
 from thyrokit.panels.analytes import analytes
-from thyrokit.panels.grid import STATES
 from thyrokit.panels.lab import Lab
-from thyrokit.panels.rules import SECTIONS, Rule, rule_book
+from thyrokit.panels.rules.book import SECTIONS, Rule, rule_book
+from thyrokit.panels.rules.grid import STATES
 from thyrokit.panels.shipped import FOLDER, shipped
 
 _TITLES = {
@@ -54,7 +54,7 @@ def rule_page() -> str:
         parts += [f"## {_TITLES[section]}", introduction, _table(["Rule", "When", "Says", "Source"], rows)]
     parts += [
         "## Terms in the conditions",
-        "Other names are the yes-or-no columns, or are set in `panels/facts.py`.",
+        "Other names are the yes-or-no columns, or are set in `panels/rules/facts.py`.",
         _table(
             ["Term", "Means"],
             ([f"`{name}`", f"`{sql}`"] for name, sql in (facts["facts"] | facts["terms"]).items()),

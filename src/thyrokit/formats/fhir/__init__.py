@@ -1,0 +1,1 @@
+"""FHIR results in, and DiagnosticReports out."""

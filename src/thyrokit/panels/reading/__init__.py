@@ -1,0 +1,1 @@
+"""From a wide table's cells to values and context."""
