@@ -1,5 +1,6 @@
 """The `thyrokit` command. A subcommand's module is imported only when that subcommand is asked for."""
 
+import gc
 import os
 import signal
 import sys
@@ -94,6 +95,7 @@ def _root(
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # importing and interpreting make many objects and few cycles
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that drafts are removed
     try:
         app(prog_name="thyrokit")

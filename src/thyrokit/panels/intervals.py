@@ -19,6 +19,7 @@ SOURCES = (None, "default", "lab", "report")
 _GENERAL, _MAKER, _SITE = 0, 1, 2
 _NOISE = 1e-9  # so that a value on its limit is still on it after a change of unit
 _ADULT = 18
+_STEPS = 10.0 ** -np.arange(13).clip(1)  # by decimals; one at least, as spreadsheets drop a trailing zero
 
 
 @dataclass
@@ -53,7 +54,7 @@ def judge(result: Result, who: Context, lab: Lab) -> Judged:
     low, high, origin, no_band = _fallback(test, who, lab, needed)
 
     # A shipped limit is known no more exactly than the value that it is compared with.
-    step = result.factor / 10.0 ** np.clip(result.decimals, 1, 12)
+    step = result.factor * _STEPS[np.fmin(result.decimals, 12).astype(np.intp)]
     near_low, near_high = (
         np.where(origin < _SITE, np.floor(x / step + 0.5 + _NOISE) * step, x) for x in (low, high)
     )
