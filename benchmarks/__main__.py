@@ -12,6 +12,10 @@ def _duration(seconds):
     return f"{seconds * 1000:.3g} ms" if seconds < 1 else f"{seconds:.3g} s"
 
 
+def _ratio(times):
+    return f"{times:.1f}" if times >= 0.05 else f"{times:.2f}"
+
+
 def main(names):
     if unknown := set(names) - set(NAMES):
         sys.exit(f"No benchmark {', '.join(sorted(unknown))}. Choose from {', '.join(NAMES)}.")
@@ -20,7 +24,7 @@ def main(names):
         with tempfile.TemporaryDirectory() as folder:
             for row in import_module(f"benchmarks.time_{name}").run(Path(folder)):
                 peer = _duration(row.peer_seconds) if row.peer_seconds else ""
-                ratio = f"{row.peer_seconds / row.seconds:.1f}" if row.peer_seconds else ""
+                ratio = _ratio(row.peer_seconds / row.seconds) if row.peer_seconds else ""
                 cells = (row.job, _duration(row.seconds), row.peer, peer, ratio, row.note)
                 print(f"| {' | '.join(cells)} |", flush=True)
 
