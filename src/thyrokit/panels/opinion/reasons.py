@@ -65,7 +65,7 @@ def reasons(
         )
         what = first[0].upper() + first[1:] + (f" with {' and '.join(others)}" if others else "")
         way = "raised" if new > old else "lowered"
-        sentences[row].append(f"{what} {way} it from {percent(old)} to {percent(new)}")
+        sentences[row].append(f"{what} {way} it from {percent(old / 100)} to {percent(new / 100)}")
     return sentences
 
 
