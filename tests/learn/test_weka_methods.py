@@ -77,6 +77,7 @@ def chain():
 
 @pytest.mark.filterwarnings("ignore")
 def test_tan_and_k2_agree_with_pgmpy(chain):
+    pytest.importorskip("pgmpy", reason="pgmpy does not install on this Python")
     from pgmpy.estimators import K2, BayesianEstimator, TreeSearch
     from pgmpy.inference import VariableElimination
     from pgmpy.models import DiscreteBayesianNetwork

@@ -164,6 +164,7 @@ def test_liu_by_hand():
 
 @pytest.fixture(scope="module")
 def pgmpy_inference():
+    pytest.importorskip("pgmpy", reason="pgmpy does not install on this Python")
     from pgmpy.factors.discrete import TabularCPD
     from pgmpy.inference import VariableElimination
     from pgmpy.models import DiscreteBayesianNetwork
