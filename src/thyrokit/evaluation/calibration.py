@@ -19,7 +19,7 @@ def calibration_table(
     place = np.searchsorted(steps if equal_width else np.quantile(given, steps), given)
     place = np.unique(place, return_inverse=True)[1]
     rows, found = np.bincount(place), np.bincount(place, truth)
-    low, high = zip(*map(proportion_interval, found, rows), strict=True)
+    low, high = zip(*map(proportion_interval, found.tolist(), rows.tolist()), strict=True)
     predicted = np.bincount(place, given) / rows
     return pl.DataFrame(
         {"rows": rows, "predicted": predicted, "observed": found / rows, "low": low, "high": high}

@@ -226,7 +226,8 @@ def confusion_plot(title: str, matrix: ArrayLike, labels: Sequence[str], caption
         shades = LinearSegmentedColormap.from_list("shades", ["#F6F8FA", COLOURS[0]])
         edges = np.arange(len(names) + 1) - 0.5
         axes.pcolormesh(edges, edges, shares, cmap=shades, vmin=0, vmax=1, edgecolors="white")
-        for row, column in np.argwhere(counts >= (len(names) > 6)):  # many classes read better without zeros
+        shown = counts >= (len(names) > 6)  # many classes read better without zeros
+        for row, column in np.argwhere(shown).tolist():
             ink = "white" if shares[row, column] > 0.65 else INK
             axes.text(column, row, f"{counts[row, column]:,}", ha="center", va="center", color=ink, size=9)
         axes.set_xticks(range(len(names)), short, rotation=30, ha="right", rotation_mode="anchor")

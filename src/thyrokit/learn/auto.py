@@ -137,7 +137,7 @@ def _splits(data: TrainingSet, groups: np.ndarray | None, seed: int, cv: int | N
     _, first, place = np.unique(
         np.arange(n) if groups is None else groups, return_index=True, return_inverse=True
     )
-    count = min(cv or (3 if FEW_ROWS < n <= MANY_ROWS else 5), np.bincount(data.y[first]).max())
+    count = min(cv or (3 if FEW_ROWS < n <= MANY_ROWS else 5), int(np.bincount(data.y[first]).max()))
     splits = []
     for _, chosen in folds(data.rows(first), count, seed) if count > 1 else ():
         test = np.isin(place, chosen)

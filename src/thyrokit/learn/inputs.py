@@ -116,7 +116,7 @@ def read_matrix(estimator: Any, X: Any, *, fitting: bool) -> np.ndarray:
         for j, (cells, categorical) in enumerate(_columns(X)):
             matrix[:, j] = _numbers(estimator, j, cells, categorical, fitting)
     if max(np.fmax.reduce(matrix, axis=None), -np.fmin.reduce(matrix, axis=None)) > LARGEST_VALUE:
-        row, j = np.argwhere(np.abs(matrix) > LARGEST_VALUE)[0]
+        row, j = np.argwhere(np.abs(matrix) > LARGEST_VALUE)[0].tolist()
         raise InputError(
             f"Column {_name(estimator, j)}, row {row} (from 0): {matrix[row, j]} is infinite or beyond "
             f"±{LARGEST_VALUE}. Correct it, or write NaN if it is missing."

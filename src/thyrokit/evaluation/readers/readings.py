@@ -189,7 +189,7 @@ def _cases(
     _, firsts, place = np.unique(place, return_index=True, return_inverse=True)
     study.truth = is_positive[firsts]
     if len(clash := np.flatnonzero(is_positive != study.truth[place])):
-        first, second = rows[ROW].gather([firsts[place[clash[0]]], clash[0]])
+        first, second = rows[ROW].gather([int(firsts[place[clash[0]]]), int(clash[0])])
         raise InputError(f"Rows {first} and {second} are one case, but differ in {study.truth_column!r}.")
     for key in filter(headers.is_person_column, keys):
         if rows[key].gather(firsts).drop_nulls().is_duplicated().any():
