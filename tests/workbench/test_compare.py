@@ -52,7 +52,9 @@ def test_a_patients_rows_stay_in_one_fold(header, group):
 
 def test_by_time_every_test_row_is_later_than_its_training_rows(table):
     days = np.random.default_rng(0).integers(0, 900, 400)
-    dated = table.with_columns(seen=pl.Series(np.datetime64("2020-01-01") + days).dt.to_string("%d/%m/%Y"))
+    dated = table.with_columns(
+        seen=pl.Series(np.datetime64("2020-01-01") + days.astype("m8[D]")).dt.to_string("%d/%m/%Y")
+    )
     splits = compare(dated, "outcome", "naive-bayes", time="seen", folds=3).validation.splits
     assert [days[train].max() < days[test].min() for train, test in splits] == [True] * 3
 

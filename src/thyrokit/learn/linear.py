@@ -88,8 +88,8 @@ class LogisticClassifier(Classifier):
         check_amount("C", self.C)
         check_choice("scaling", self.scaling, SCALINGS)
         encoding = learn_encoding(data, weights, self.scaling)
-        solver = LogisticRegression(C=self.C, solver="newton-cg", tol=1e-8, max_iter=1000)
-        solver.fit(encode(encoding, data.X).T, data.y, weights)
+        solver = LogisticRegression(solver="newton-cg", tol=1e-8, max_iter=1000)
+        solver.fit(encode(encoding, data.X).T, data.y, weights * self.C)  # scikit-learn is retiring its own C
         planes = np.column_stack([solver.coef_, solver.intercept_])
         if data.n_classes == 2:
             planes = np.vstack([np.zeros_like(planes), planes])
