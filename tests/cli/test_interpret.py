@@ -21,7 +21,7 @@ def test_one_panel_is_a_short_report(cli):
     assert result.stdout.startswith("Overt hypothyroid pattern  [SOON]")
     assert all(
         word in result.stdout
-        for word in ("12-22 (report)", "pattern.overt_small_rise", "Because", "SPINA-GT")
+        for word in ("12-22 (report)", "= 0.855 ng/dL", "pattern.overt_small_rise", "Because", "SPINA-GT")
     )
 
 

@@ -62,12 +62,13 @@ def _who(record: Record) -> str:
 
 def _report(record: Record, explain: bool) -> list[str]:
     lines = [f"{wording.headline(record)}  [{record['urgency'].upper()}]", *_wrapped(_who(record)), ""]
-    for label, result in wording.measured(record):
+    names = [name for name, result in record["results"].items() if result]
+    for name, (label, result) in zip(names, wording.measured(record), strict=True):
         interval = wording.interval_text(result)
         source = f"{interval} ({result['interval_source']})" if interval else ""
-        lines.append(
-            f"  {label:<15}{wording.value_text(result):<16}{result['flag'] or '':<15}{source}".rstrip()
-        )
+        row = f"  {label:<15}{wording.value_text(result):<16}{result['flag'] or '':<15}{source:<24}"
+        same = wording.conventional_text(name, result)
+        lines.append(f"{row}= {same}" if same else row.rstrip())
     lines += ["", *_wrapped(record["comment"]), ""]
     review = "needed: " + "; ".join(record["review_reasons"]) if record["review"] else "not needed"
     others = [wording.pattern_label(pattern).lower() for pattern in record["alternatives"]]

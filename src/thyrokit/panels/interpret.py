@@ -28,7 +28,7 @@ from thyrokit.panels.rules.book import rule_book
 from thyrokit.panels.rules.decide import decide
 from thyrokit.panels.rules.facts import find_facts
 
-BATCH = 100_000
+BATCH = 25_000  # panels at a time; four times as many for CSV, whose records share their text
 _THREADS = 2
 _FLAT = (*SEPARATORS, "xlsx")
 _Done = TypeVar("_Done")
@@ -105,14 +105,16 @@ class Interpretation:
         if self._follows_patients and (self.rows > 1 or sum(sheet.height for sheet in self._sheets()) > 1):
             summaries = _in_order(self._summary, self._sheets())
             earlier = history.earlier_panels(summaries, self.lab)
-        for batch, count in _in_order(partial(self._records, earlier, format), self._sheets()):
+        for batch, count in _in_order(
+            partial(self._records, earlier, format), self._sheets(format in SEPARATORS)
+        ):
             self._assay_matters += count
             yield batch
 
-    def _sheets(self) -> Iterator[Sheet]:
+    def _sheets(self, larger: bool = True) -> Iterator[Sheet]:
         start = 0
         for table, layout in self.inputs.tables:
-            for batch in table.batches(BATCH):
+            for batch in table.batches(BATCH * 4 if larger else BATCH):
                 yield Sheet(table, layout, batch, start, named=len(self.inputs.tables) > 1)
                 start += batch.height
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from thyrokit.panels.analytes import analytes
+from thyrokit.panels.analytes import HORMONES, analytes
 from thyrokit.panels.reading.columns import yes_no_fields
 from thyrokit.panels.rules.grid import pattern_labels
 
@@ -68,6 +68,15 @@ def value_text(result: Record) -> str:
         return "positive" if result["flag"] == "high" else "negative"
     unit = "" if result["unit"] in (None, "ratio") else f" {result['unit']}"
     return f"{result['comparator'] or ''}{figure(result['value'])}{unit}"
+
+
+def conventional_text(name: str, result: Record) -> str:
+    """A T4 or T3 in its conventional unit, which may be the one that it was typed in."""
+    test = analytes()[name]
+    if name not in HORMONES or not test.conventional or result["unit"] is None:
+        return ""
+    value = result["value"] / test.factors[test.conventional]
+    return value_text(result | {"value": value, "unit": test.conventional})
 
 
 def interval_text(result: Record) -> str:

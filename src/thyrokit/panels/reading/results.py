@@ -172,7 +172,7 @@ def _stated_factor(sheet: Sheet, result: Result, in_cell: pl.Series) -> np.ndarr
         header = sheet.layout.fields[test.name].header
         use += f', and if this is the free hormone give --map "{header}=f{test.name[1:]}"'
     stated = _factors(test, in_cell, sheet.height)
-    _reject(sheet, result, stated < 0, f"has an unknown unit; {use}")
+    _reject(sheet, result, stated < 0, f"is not a number with a known unit; {use}")
     if (cells := sheet.cells(f"{test.name}_unit")) is not None:
         in_column = _factors(test, cells, sheet.height)
         _reject(sheet, result, in_column < 0, f"is an unknown unit; {use}", "_unit")
