@@ -156,7 +156,11 @@ OUTWARD = [
 def test_a_more_extreme_value_never_lowers_urgency(tsh, ft4, ft3, context, lab):
     base = {"tsh": tsh, "ft4": ft4, "ft3": ft3} | context
     rows = [base | {test: value} for test, values in OUTWARD for value in values]
-    levels = iter(map(URGENCIES.index, thyrokit.interpret(rows, lab=lab, units="si")["urgency"]))
+    records = iter(thyrokit.interpret(rows, lab=lab, units="si").to_dicts())
     for test, values in OUTWARD:
-        climb = list(itertools.islice(levels, len(values)))
+        steps = list(itertools.islice(records, len(values)))
+        if (test, values[1]) == ("ft4", 16) and "a child" in steps[0]["review_reasons"]:
+            # With no child's interval the first values may be low, and rising from them is not more extreme.
+            steps = steps[values.index(25) :]
+        climb = [URGENCIES.index(record["urgency"]) for record in steps]
         assert climb == sorted(climb), (test, values)

@@ -92,7 +92,8 @@ def as_fhir(make, panels):
 def test_the_four_formats_give_the_same_interpretations(make, panels):
     def interpreted(text):
         return [
-            record
+            {"notes": None}  # only a wide table can carry an empty column
+            | record
             | {"id": None, "results": {test: found for test, found in record["results"].items() if found}}
             for record in make.records(text)
         ]
