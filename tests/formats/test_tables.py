@@ -12,7 +12,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import xlwt
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from thyrokit import InputError
@@ -343,6 +343,7 @@ def test_repeats_count_towards_the_unpacked_size(monkeypatch):
 
 
 @given(st.lists(st.text('ab ,;"\té', max_size=6), min_size=1, max_size=8), st.sampled_from(",;\t"))
+@example(["\t"], "\t")
 def test_what_the_csv_module_writes_is_read_back(notes, separator):
     stream = io.StringIO()
     csv.writer(stream, delimiter=separator).writerows([("id", "notes"), *enumerate(notes)])

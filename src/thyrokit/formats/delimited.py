@@ -305,6 +305,8 @@ def _needs_trimming(text: str, separator: str) -> bool:
     spaces = [
         s for s in (_SPACES if text.isascii() else _SPACES + _WIDE_SPACES) if s != separator and s in text
     ]
+    if '"' in text and separator.isspace():  # a quoted cell may begin or end with it
+        return True
     pairs = [pair for s in spaces for edge in (separator, "\n", '"') for pair in (s + edge, edge + s)]
     return bool(pairs) and pl.Series([text]).str.contains("|".join(map(pl.escape_regex, pairs)))[0]
 
