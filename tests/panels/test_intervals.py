@@ -67,6 +67,7 @@ def test_a_childs_ft4_has_a_band_on_roche_only(panel):
     assert flag(panel(ft4="12.5 pmol/L", age=8, lab="roche"), "ft4") == "low"
     assert flag(panel(ft4="10 pmol/L", age=8, lab="beckman"), "ft4") == "indeterminate"
     assert flag(panel(ft4="3 pmol/L", age=8, lab="beckman"), "ft4") == "low"
+    assert "overt_hypothyroid" not in panel(tsh=12, ft4="25 pmol/L", age="6m", bare=True)["alternatives"]
     assert panel(tsh=5, ft4="30 pmol/L", age="2 days", bare=True)["urgency"] == "routine"
 
 

@@ -81,7 +81,8 @@ def judge(result: Result, who: Context, lab: Lab) -> Judged:
         surely_low = (to_low <= lab.limit("urgent_t4_low")) & (by_assay == LOW)
         surely_high = (to_high >= too_high) & (by_assay == HIGH)
         # Children's limits lie at or above adults', so the adult upper limit tells which way the doubt goes.
-        doubt = np.where(by_assay & HIGH, by_assay | NORMAL, LOW | NORMAL)
+        adult_high = high / _child_allowance(test, np.fmin(who["age"], _ADULT - 1))
+        doubt = np.where((by_assay & HIGH > 0) | (value > adult_high), by_assay | HIGH, LOW) | NORMAL
         by_assay = np.where(no_band & ~surely_low & ~surely_high, doubt, by_assay)
     by_assay = np.where(measured & ~(np.isnan(low) & np.isnan(high)), by_assay, np.uint8(0))
     if test.name not in HORMONES:
